@@ -28,7 +28,9 @@ print(json.dumps(options))
     words = shlex.split(typed)
     options = json.loads(subprocess.check_output([sys.executable, "-S", "-c", source, *words]))
     command = [*launcher.split(), "t.py", *words]
-    return Settings(command, from_json(PythonState, {"options": options}).options.values(), ["t.py", *words]), command
+    return Settings.of_command(
+        command, from_json(PythonState, {"options": options}).options.values(), ["t.py", *words]
+    ), command
 
 
 @pytest.mark.parametrize(
@@ -74,7 +76,7 @@ def test_a_subcommands_options_count_and_those_of_a_parser_with_its_own_list_do_
 
 def test_a_value_inside_a_shell_script_is_known_but_cannot_be_changed():
     options = from_json(PythonState, {"options": {"--bs": {"flags": ["--bs"], "value": 4}}}).options
-    settings = Settings(["sh", "go.sh"], options.values(), ["t.py", "--bs", "4"])
+    settings = Settings.of_command(["sh", "go.sh"], options.values(), ["t.py", "--bs", "4"])
     assert (settings.number("batch"), settings.set_number("batch", 2)) == (4, None)
 
 
@@ -84,3 +86,41 @@ def test_an_error_inside_the_parser_keeps_the_jobs_own_traceback(tmp_path):
     command = [sys.executable, "job.py", "absent"]
     bare = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert finish(tmp_path, command).stderr.startswith(bare.stderr)
+
+
+SWITCHES = "for name in ('fp16', 'bf16'): add('--' + name, action='store_true')"
+HUGGING_FACE = "for name in ('fp16', 'bf16'): add('--' + name, nargs='?', const=True, default=False, type=eval)"
+
+
+@pytest.mark.parametrize(
+    ("remedy", "declarations", "typed", "expected"),
+    [
+        ("bfloat16", "add('--dtype', default='float16')", "", "--dtype bfloat16"),
+        ("bfloat16", "add('--dtype', default='float32')", "", None),
+        ("bfloat16", "add('--dtype', choices=['fp16', 'fp32'])", "--dtype fp16", None),
+        ("bfloat16", SWITCHES, "--fp16", "--bf16"),
+        ("bfloat16", SWITCHES, "", None),
+        ("bfloat16", HUGGING_FACE + "\nadd('--dtype')", "--fp16 True --dtype=half", "--dtype=bfloat16 --bf16"),
+        ("bfloat16", "add('--fp16', action='store_true')", "--fp16", None),
+        ("bfloat16", "add('--precision')", "--precision 16-mixed", "--precision bf16-mixed"),
+        ("bfloat16", "add('--precision', type=int)", "--precision 16", None),
+        ("float32", "add('--precision', type=int)", "--precision 16", "--precision 32"),
+        ("float32", "add('--mixed_precision', default='fp16')", "", "--mixed_precision no"),
+        ("float32", SWITCHES + "\nadd('-n')", "--bf16 -n 1", "-n 1"),
+        ("float32", "add('--amp', type=bool, default=True)", "", None),
+        ("gpu", "add('--device', default='cpu')", "", "--device cuda"),
+        ("gpu", "add('--no-cuda', action='store_true'); add('-n')", "--no-cuda -n 1", "-n 1"),
+        ("gpu", "add('--cuda', action='store_true')", "", "--cuda"),
+        ("gpu", "add('--device', default='cuda:0'); add('--cpu', action='store_true')", "", None),
+    ],
+)  # fmt: skip
+def test_a_remedy_replaces_every_setting_that_is_in_its_way(remedy, declarations, typed, expected):
+    settings, _ = settings_of(declarations, typed)
+    edit = settings.turn_on(remedy)
+    assert (edit and " ".join(settings.rerun([edit]).command[2:])) == expected
+
+
+def test_a_learning_rate_is_scaled_and_workers_are_counted():
+    settings, _ = settings_of("add('--lr', type=float, default=1e-4); add('-j', type=int, default=0)")
+    rerun = settings.rerun([settings.scale("learning-rate", 0.1), settings.set_number("workers", 8)])
+    assert rerun.command[2:] == rerun.label.split() == ["--lr", "1.0e-05", "-j", "8"]

@@ -26,11 +26,13 @@ def join(words: Iterable[str], windows: bool = False) -> str:
     return " ".join(quote(word, windows) for word in words)
 
 
-def with_environment(variables: Mapping[str, str], command: str, windows: bool, powershell: bool = False) -> str:
-    """The lines that set these variables and run the command, which may be empty."""
+def with_environment(variables: Mapping[str, str | None], command: str, windows: bool, powershell: bool = False) -> str:
+    """The lines that set these variables, or with None unset them, and run the command, which may be empty."""
     if not windows:
-        settings = [f"{name}={quote(value)}" for name, value in variables.items()]
-        return " ".join([*settings, command] if command else ["export", *settings])
+        settings = [f"{name}={quote(value)}" for name, value in variables.items() if value is not None]
+        unset = [f"-u {name}" for name, value in variables.items() if value is None]
+        return " ".join([*["env"] * bool(unset), *unset, *settings, command] if command else ["export", *settings])
+    # In both shells, an empty value unsets a variable.
     form = '$env:{}="{}"' if powershell else 'set "{}={}"'
-    settings = [form.format(name, quote(value, windows=True).strip('"')) for name, value in variables.items()]
+    settings = [form.format(name, quote(value or "", windows=True).strip('"')) for name, value in variables.items()]
     return "\n".join([*settings, command]).rstrip()

@@ -32,9 +32,9 @@ class Variants:
     def __init__(self, command: Sequence[str], job: Note, peak: Note) -> None:
         self.command = command
         self.script = Script(job.file)
-        self._settings = Settings(command, job.options.values(), job.argv)
+        self._settings = Settings.of_command(command, job.options.values(), job.argv)
         self._arguments = job.argv[1:]
-        self._inner = Settings(job.argv, job.options.values(), job.argv)
+        self._inner = Settings.of_command(job.argv, job.options.values(), job.argv)
         has_own_loader = peak.why == "evaluation" and peak.loader_batch != job.loader_batch
         self._loaders = {
             "batch": job.loader_batch or peak.loader_batch,

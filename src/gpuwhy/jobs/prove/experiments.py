@@ -70,7 +70,7 @@ def option_changes(experiment: Experiment, recording: Recording) -> list[Change]
     wanted = experiment.option
     if not wanted:
         return []
-    settings = Settings(recording.command, recording.state.options.values(), recording.state.argv)
+    settings = Settings.of(recording)
     options = settings.numbers_like(wanted["name"], wanted.get("help", ""), wanted.get("short", ()))
     changes: list[Change] = []
     for divisor in wanted["divide_by"]:

@@ -9,6 +9,7 @@ from typing import Sequence
 
 from gpuwhy.jobs.record.python_state import Frame
 from gpuwhy.jobs.record.recording import HOLDS_GPU_BYTES, Recording
+from gpuwhy.jobs.settings import Settings
 from gpuwhy.knowledge.catalog import Catalog
 from gpuwhy.model import Fact, Value
 from gpuwhy.reason import complete
@@ -39,16 +40,17 @@ class ObservedRun:
         """With all that follows from the output. Readings that are added later are not in it."""
         return complete(self.facts, self.catalog)
 
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings.of(self.recording)
+
     @property
     def is_everyday_error(self) -> bool:
         """A slip in the program, for which no reading of the machine is to blame."""
         return self.completed.has("python.everyday-error")
 
     def shown_path(self, path: str) -> str:
-        """Relative to where the job ran, so that an editor opened there finds it."""
-        folder = self.recording.folder.rstrip("/\\")
-        inside = folder and path.startswith(folder) and path[len(folder) : len(folder) + 1] in ("/", "\\")
-        return path[len(folder) + 1 :] if inside else path
+        return self.recording.shown_path(path)
 
     def at(self, kind: str, frame: Frame, /, **values: Value) -> Fact:
         """A fact that quotes a line of code."""

@@ -60,8 +60,7 @@ class Refusal(NamedTuple):
 
     @property
     def settings(self) -> Settings:
-        recording = self.seen.recording
-        return Settings(recording.command, recording.state.options.values(), recording.state.argv)
+        return self.seen.settings
 
     @property
     def is_training(self) -> bool:

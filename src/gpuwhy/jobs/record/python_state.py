@@ -126,7 +126,7 @@ class ParsedOption:
 
 @dataclass(frozen=True)
 class Loader:
-    """The largest settings of any DataLoader."""
+    """The settings of one DataLoader, or the largest of any."""
 
     num_workers: int = 0
     batch_size: int = 0
@@ -146,7 +146,10 @@ class Offender:
 
 @dataclass(frozen=True)
 class PythonState:
-    """`holders` is None unless the variables were counted, and `hook` names the trial's hook once it took effect."""
+    """`holders` is None unless the variables were counted, and `hook` names the trial's hook once it took effect.
+
+    `values` are those that the job held under the names of settings. `files` are the user's that it ran or named.
+    """
 
     python: str = ""
     executable: str | None = None
@@ -165,3 +168,8 @@ class PythonState:
     loader: Loader = Loader()
     hook: str = ""
     offender: Offender | None = None
+    folder: str = ""
+    variables: dict[str, str] | None = None
+    values: dict[str, tuple[bool | int | float | str, ...]] = field(default_factory=dict)
+    loaders: tuple[Loader, ...] = ()
+    files: tuple[str, ...] = ()

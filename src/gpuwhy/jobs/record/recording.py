@@ -95,6 +95,10 @@ class Recording:
     `stopped_by` is a signal that we were sent, or "time" or "stall" where we ended a trial. `output` lists stretches
     with their first line's number, undecodable bytes kept as surrogates. `surroundings` are facts about the machine and
     the code, gathered after a failure.
+
+    `variables` are those of the process that used the GPU, and `inherited` those that the command started with, among
+    them the `read_variables` that the user's `files` ask for. Only variables that are known to be no secrets are kept.
+    `arguments` are that process's, as seen from outside.
     """
 
     command: list[str]
@@ -116,6 +120,11 @@ class Recording:
     shadowed: list[Shadowed] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
     surroundings: list[Fact] = field(default_factory=list)
+    arguments: tuple[str, ...] = ()
+    inherited: dict[str, str] | None = None
+    read_variables: tuple[str, ...] = ()
+    files: dict[str, str] = field(default_factory=dict)
+    powershell: bool = False
 
     @property
     def text(self) -> str:
@@ -137,6 +146,11 @@ class Recording:
         return next(iter(shown or failed[-1:]), richest)
 
     @property
+    def argv(self) -> tuple[str, ...]:
+        """Of the process that used the GPU, from its script or program on."""
+        return self.arguments or self.state.argv
+
+    @property
     def exception(self) -> Uncaught | None:
         return self.state.exception
 
@@ -145,6 +159,12 @@ class Recording:
         """The fullest of the cards that the job used, or else the one that it would have used."""
         used = [card for card in self.cards if any((row[2] or 0) > HOLDS_GPU_BYTES for row in card.timeline)]
         return max(used, key=_fullness) if used else next(iter(self.cards), None)
+
+    def shown_path(self, path: str) -> str:
+        """Relative to where the job ran, so that an editor opened there finds it."""
+        folder = self.folder.rstrip("/\\")
+        inside = folder and path.startswith(folder) and path[len(folder) : len(folder) + 1] in ("/", "\\")
+        return path[len(folder) + 1 :] if inside else path
 
     def host_series(self, column: str) -> list[tuple[float, float]]:
         return _series(self.host.timeline, _HOST_COLUMNS.index(column))

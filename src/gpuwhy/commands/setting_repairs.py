@@ -1,0 +1,36 @@
+"""A repair in the job's own settings: the lines to change, and the command to type."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import Iterable
+
+from gpuwhy.jobs.record.recording import Recording
+from gpuwhy.jobs.settings import Edit, Rerun, Settings
+from gpuwhy.model.diagnosis import Phrase, Repair, phrase, then
+from gpuwhy.support.shell import join, with_environment
+
+
+def repair_by(edits: Iterable[Edit], recording: Recording, said: Phrase) -> Repair:
+    return repair_for(Settings.of(recording).rerun(edits), recording, said)
+
+
+def repair_for(rerun: Rerun, recording: Recording, said: Phrase) -> Repair:
+    sentences = [said]
+    for edit in rerun.files:
+        key = "remedy.change-line" if edit.new else "remedy.remove-from-line"
+        sentences.append(phrase(key, file=recording.shown_path(edit.path), line=edit.line, old=edit.old, new=edit.new))
+    for name, path, line in rerun.origins:
+        sentences.append(phrase("remedy.overrides", name=name, file=recording.shown_path(path), line=line))
+    differs = rerun.variables or rerun.command != recording.command
+    environment = tuple((name, value) for name, value in rerun.variables.items() if value is not None)
+    return Repair(reduce(then, sentences), typed(rerun, recording) if differs else None, environment=environment)
+
+
+def typed(rerun: Rerun, recording: Recording) -> str:
+    """For the user's shell. Variables that the job's scripts read may have been given for this one command only."""
+    kept = {} if recording.windows else {name: (recording.inherited or {})[name] for name in recording.read_variables}
+    command = join(rerun.command, recording.windows)
+    if recording.powershell and command.startswith('"'):
+        command = "& " + command
+    return with_environment({**kept, **rerun.variables}, command, recording.windows, recording.powershell)

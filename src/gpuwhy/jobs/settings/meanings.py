@@ -1,0 +1,263 @@
+"""Which of a job's settings has which meaning in `tables/settings.toml`."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from typing import Any, Iterable, Iterator, Sequence
+
+from gpuwhy.jobs.record.python_state import ParsedOption, PythonState
+from gpuwhy.jobs.record.recording import Recording
+from gpuwhy.jobs.settings.command_line import is_written, written_options
+from gpuwhy.jobs.settings.edits import Edit, Rerun
+from gpuwhy.jobs.settings.places import Place, Scalar, is_same
+from gpuwhy.jobs.settings.routes import Route, Routes
+from gpuwhy.knowledge.store import table
+
+_EVALUATION = re.compile(r"(?:^|[._])(?:eval(?:uation)?|val(?:id(?:ation)?)?|test)(?:[._]|loader)")
+
+
+class _Key(ParsedOption):
+    """A setting in a configuration file."""
+
+
+class _Constant(ParsedOption):
+    """A setting in a Python file."""
+
+
+class Settings:
+    def __init__(self, recording: Recording) -> None:
+        self._recording, self._state = recording, recording.state
+        inherited = recording.variables if recording.inherited is None else recording.inherited
+        self._routes = Routes(recording.command, recording.argv, recording.files, inherited)
+        # The processes that `multiprocessing` starts have their parent's arguments, and do not parse them again.
+        alike = [state for state in (self._state, *recording.states) if state.argv == self._state.argv]
+        self._parsed = next((list(state.options.values()) for state in alike if state.options), [])
+
+    @classmethod
+    def of(cls, recording: Recording) -> Settings:
+        return cls(recording)
+
+    @classmethod
+    def of_command(
+        cls, command: Sequence[str], parsed: Iterable[ParsedOption] = (), argv: Sequence[str] = ()
+    ) -> Settings:
+        """`parsed` and `argv` are those of the job's own Python, not of its launcher."""
+        state = PythonState(argv=tuple(argv), options={one.flag: one for one in parsed})
+        return cls(Recording(list(command), None, states=[state]))
+
+    def number(self, meaning: str) -> int | None:
+        """The present value of one of the table's `numbers`, such as "batch", even if nothing can change it."""
+        option = self._holding(meaning)
+        return option.value if option and type(option.value) is int else None
+
+    def set_number(self, meaning: str, value: int) -> Edit | None:
+        option = self._holding(meaning)
+        return self._reaching(Edit(option, str(value))) if option else None
+
+    def scale(self, meaning: str, factor: float) -> Edit | None:
+        """For a number that need not be whole, such as "learning-rate"."""
+        option = self._holding(meaning)
+        if not option or not isinstance(option.value, (int, float)) or not option.value:
+            return None
+        # YAML takes 1e-05 for a word, and 1.0e-05 for a number.
+        return self._reaching(Edit(option, re.sub(r"\A([0-9]+)e", r"\1.0e", f"{option.value * factor:.3g}")))
+
+    def set_variable(self, name: str, value: str | None) -> Edit | None:
+        """None for `value` unsets it. Nothing is returned where it is so already, or is set in an unknown place."""
+        present = self._recording.variables.get(name)
+        edit = Edit(ParsedOption((name,), present), value, drop=value is None, is_variable=True)
+        return None if present == value else self._reaching(edit)
+
+    def is_on(self, remedy: str) -> bool:
+        """Whether the settings show that one of the table's `remedies`, such as "lora", is in use already."""
+        meant = table("settings")["remedies"][remedy]
+        values = (*meant.get("values", ()), *meant.get("already", ()))
+        switched = any(option.value is True for option in self._switches(meant.get("switch", "")))
+        chosen = any(str(option.value).lower() in values for option in self._choices(meant))
+        return (switched or chosen) and not ("replaces" in meant and any(self._in_the_way(meant)))
+
+    def turn_on(self, remedy: str) -> Edit | None:
+        """None where the job has no setting for it, or has it on already."""
+        meant = table("settings")["remedies"][remedy]
+        if "replaces" in meant:
+            return self._replacing(meant)
+        return next(filter(None, map(self._reaching, () if self.is_on(remedy) else self._ways_to_turn_on(meant))), None)
+
+    def numbers_like(self, name: str, about: str = "", short: Sequence[str] = ()) -> list[ParsedOption]:
+        """Every whole number that can be changed, and in whose name or help text these patterns are found."""
+        numbers = [one for one in self._options if type(one.value) is int]
+        alike = [one for one in numbers if re.search(name, _plain(one.flag)) or _is_described(one, about, short)]
+        flags = [one for one in alike if one not in self._places]
+        return [one for one in flags or alike if self._reaching(Edit(one, "1"))]
+
+    def rerun(self, edits: Iterable[Edit]) -> Rerun:
+        every = (one for edit in edits for one in (edit._replace(also=()), *edit.also))
+        return self._routes.rerun(filter(None, map(self._route, every)))
+
+    @cached_property
+    def _places(self) -> dict[ParsedOption, list[Place]]:
+        """The keys and constants whose values the job held. Of a key in two files, the first file's counts."""
+        places: dict[ParsedOption, list[Place]] = {}
+        for kind, found in ((_Key, self._routes.keys), (_Constant, self._routes.constants)):
+            for place in found if self._state.values else ():
+                value = self._routes.effective(place)
+                if self._was_held(place.name, value) and not self._is_overridden(place.name):
+                    name = place.name if kind is _Key else place.name.lower()
+                    same = places.setdefault(kind((name,), value), [])
+                    same += [place] if kind is _Constant or not same else []
+        return places
+
+    @cached_property
+    def _options(self) -> list[ParsedOption]:
+        options = {flag: one for one in self._parsed for flag in one.flags}
+        for one in (*written_options(self._routes.argv), *written_options(self._routes.command)):
+            options.setdefault(one.flag, one)
+        # accelerate keeps this flag to itself, and hands it on as a variable.
+        precision = ParsedOption(("--mixed_precision",), self._recording.variables.get("ACCELERATE_MIXED_PRECISION"))
+        if precision.value and self._routes.is_in_script(precision):
+            options.setdefault(precision.flag, precision)
+        return [*dict.fromkeys(options.values()), *self._places]
+
+    def _was_held(self, name: str, value: Scalar) -> bool:
+        held = self._state.values.get(_plain(name), ())
+        return any(is_same(value, one) for one in (*held, *self._in_use(name)))
+
+    def _in_use(self, name: str) -> set[int]:
+        """What PyTorch itself showed of a batch size or a count of workers. Unlike a variable, that cannot be stale."""
+        numbers, state = table("settings")["numbers"], self._state
+        if re.fullmatch(numbers["batch"]["name"], _plain(name)):
+            return {*(one.batch_size for one in state.loaders), (state.holdings and state.holdings.batch) or 0} - {0}
+        is_workers = re.fullmatch(numbers["workers"]["name"], _plain(name))
+        return {one.num_workers for one in state.loaders} if is_workers else set()
+
+    def _is_overridden(self, name: str) -> bool:
+        """By a flag that was given, or by a key that Hydra knows."""
+        return any(
+            _plain(name) in (_plain(one.flag), _plain(one.dest or ""))
+            and (not one.flag.startswith("-") or is_written(one, self._routes.argv))
+            for one in self._parsed
+        )
+
+    def _holding(self, meaning: str) -> ParsedOption | None:
+        meant = table("settings")["numbers"][meaning]
+        # TrainingArguments keeps old spellings, which are None, beside the ones that count.
+        numbers = [one for one in self._options if type(one.value) in ((float, int) if meant.get("real") else (int,))]
+        unset = [one for one in self._options if one.value is None and one.takes_value]
+        named = [one for one in (*numbers, *unset) if _is_named(one, meant["name"])]
+        described = [one for one in numbers if _is_described(one, meant.get("help", ""), meant.get("short", ()))]
+        if all(one in self._places for one in named):
+            named = [one for one in described if one not in self._places] + named
+        ranked = sorted(named, key=lambda one: (self._doubt(one), (_Key, ParsedOption, _Constant).index(type(one))))
+        if not ranked:
+            return None
+        best, rivals = ranked[0], [one for one in ranked if self._doubt(one) == self._doubt(ranked[0])]
+        # A default of a function yields to any other setting. Between two others, there is no telling.
+        rivals = [one for one in rivals if isinstance(best, _Constant) or not isinstance(one, _Constant)]
+        is_unsure = best in self._places and (self._doubt(best)[1] or any(one.value != best.value for one in rivals))
+        return None if is_unsure else best
+
+    def _doubt(self, option: ParsedOption) -> tuple[bool, ...]:
+        """A batch may be shared out between GPUs or steps, so a multiple of the one in use is no contradiction."""
+        value, in_use = option.value, self._in_use(option.flag)
+        is_given = option not in self._places and is_written(option, [*self._routes.command, *self._routes.argv])
+        fits = (
+            not in_use
+            or value in in_use
+            or (isinstance(value, int) and any(one and value % one == 0 for one in in_use))
+        )
+        failed_with = self._state.holdings and self._state.holdings.batch
+        return (
+            value is None,
+            not fits and not is_given,
+            not is_given,
+            value not in in_use,
+            value != failed_with and len(in_use) > 1,
+        )
+
+    def _switches(self, pattern: str) -> list[ParsedOption]:
+        named = [one for one in self._options if _is_named(one, pattern)]
+        return self._live_first(one for one in named if isinstance(one.sets, bool) or isinstance(one.value, bool))
+
+    def _choices(self, meant: Any) -> list[ParsedOption]:
+        named = (one for one in self._options if one.takes_value and _is_named(one, meant.get("choice", "")))
+        return self._live_first(one for one in named if not isinstance(one.value, bool))
+
+    def _live_first(self, options: Iterable[ParsedOption]) -> list[ParsedOption]:
+        """Keys, then flags. Constants count only where there are neither, and all of them say the same."""
+        options = sorted(options, key=lambda one: one not in self._places)
+        others = [one for one in options if not isinstance(one, _Constant)]
+        is_plain = len({(_plain(one.flag), one.value) for one in options}) == len({_plain(one.flag) for one in options})
+        return others or (options if is_plain else [])
+
+    def _ways_to_turn_on(self, meant: Any) -> Iterator[Edit]:
+        for option in self._switches(meant.get("switch", "")):
+            if option.sets is not False:
+                yield Edit(option, None if option.sets else "True")
+            elif is_written(option, [*self._routes.command, *self._routes.argv]):
+                yield Edit(option, drop=True)
+        for option in self._choices(meant) if "values" in meant else ():
+            offered = {choice.lower(): choice for choice in option.choices or re.findall(r"[\w-]+", option.help)}
+            yield from (Edit(option, offered[value]) for value in meant["values"] if value in offered)
+            if not option.choices and str(option.value) in meant.get("instead_of", ()):
+                yield Edit(option, meant["instead_of"][str(option.value)])
+
+    def _in_the_way(self, meant: Any) -> Iterator[ParsedOption]:
+        yield from (one for one in self._choices(meant) if str(one.value).lower() in meant["replaces"])
+        yield from (one for one in self._switches(meant.get("off", "")) if one.value is True)
+
+    def _replacing(self, meant: Any) -> Edit | None:
+        """Every setting that asks for the old way must change, or none."""
+        in_the_way = list(self._in_the_way(meant))
+        edits = [self._turned_off(one) if one.value is True else _replaced(one, meant) for one in in_the_way]
+        is_switched = any(one.value is True for one in in_the_way)
+        if "switch" in meant and is_switched is bool(meant.get("in_place_of_off")):
+            ways = self._ways_to_turn_on({"switch": meant["switch"]})
+            sibling = next((one for one in ways if one.option.value is not True and self._reaching(one)), None)
+            edits += [sibling] if sibling or is_switched else []
+        made = [one for one in edits if one and self._reaching(one)]
+        return made[0]._replace(also=tuple(made[1:])) if made and len(made) == len(edits) else None
+
+    def _turned_off(self, option: ParsedOption) -> Edit | None:
+        if not option.flag.startswith("-"):
+            return Edit(option, "False")
+        if not option.default:
+            return Edit(option, drop=True)
+        # With `type=bool`, argparse takes "False" for true.
+        return Edit(option, "False") if option.takes_value and option.sets else None
+
+    def _reaching(self, edit: Edit) -> Edit | None:
+        return edit if self._route(edit) else None
+
+    def _route(self, edit: Edit) -> Route | None:
+        if edit.is_variable:
+            return self._routes.of_environment(edit, self._parsed)
+        if edit.option in self._places:
+            return self._routes.of_places(edit, self._places[edit.option])
+        return self._routes.of_option(edit, edit.option in self._parsed)
+
+
+def _replaced(option: ParsedOption, meant: Any) -> Edit | None:
+    """A flag that took a number may take no word."""
+    values = meant.get("by_name", {}).get(_plain(option.flag)) or meant["replaces"][str(option.value).lower()]
+    offered = {choice.lower(): choice for choice in option.choices}
+    if not offered:
+        is_typed = isinstance(option.value, int) and option.dest is not None and not values[0].isdigit()
+        return None if is_typed else Edit(option, values[0])
+    return next((Edit(option, offered[value]) for value in values if value in offered), None)
+
+
+def _is_named(option: ParsedOption, pattern: str) -> bool:
+    """`val.batch_size` is named as `eval_batch_size` is."""
+    part = "eval_" if _EVALUATION.search(option.flag.rpartition(".")[0].lower() + ".") else ""
+    return any(name and re.fullmatch(pattern, part + _plain(name)) for name in (option.flag, option.dest))
+
+
+def _is_described(option: ParsedOption, about: str, short: Sequence[str]) -> bool:
+    """A short flag counts only where no parser says more of it."""
+    return option.flag in short or bool(about and re.search(about, option.help, re.IGNORECASE))
+
+
+def _plain(flag: str) -> str:
+    name = flag.lstrip("-+").rpartition(".")[2]
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
