@@ -268,3 +268,12 @@ def test_a_withdrawn_package_gives_way_to_its_heir_and_nothing_contradicts_the_p
 
     assert (plan["requirements"][0], plan["first"]) == ("tensorflow==2.10.1", {"cuda": "11.2", "cudnn": "8.1"})
     assert report.findings[0].wont_help == ()
+
+
+@pytest.mark.parametrize("packages", ["torch==2.4.1", "torch==2.4.1 torchvision==0.15.2"])
+def test_a_driver_is_not_called_useless_above_a_plan_that_updates_it(packages):
+    report = ask(packages, "gpu=5070 driver=472.12 system=linux python=3.11")
+
+    useless = [text for one in report.findings if one.cause != "driver.too-old" for text in one.wont_help]
+    assert "driver" in report.details["plans"][0]["first"]
+    assert useless == []

@@ -124,7 +124,8 @@ class Compiled:
 
     def _advice(self, key: str, advice: Table) -> Table:
         logic = {part: value for part, value in advice.items() if part not in LANGUAGES and value != []}
-        return {**logic, "text": self.add_sentence(key, advice)}
+        text = self.add_sentence(key, advice)
+        return {**({"needs": ["gpuwhy"]} if "commands" in text else {}), **logic, "text": text}
 
     def _check(self, name: str, value: Any, shape_name: str) -> None:
         shape = self._shapes[shape_name]

@@ -14,7 +14,8 @@ _Stored = TypeVar("_Stored")
 
 def to_json(value: Any) -> Any:
     if is_dataclass(value):
-        return {one.name: to_json(getattr(value, one.name)) for one in fields(value)}
+        parts = ((one, getattr(value, one.name)) for one in fields(value))
+        return {one.name: to_json(part) for one, part in parts if part or not one.metadata.get("optional")}
     if isinstance(value, Mapping):
         return {name: to_json(part) for name, part in value.items()}
     return [to_json(part) for part in value] if isinstance(value, (list, tuple)) else value

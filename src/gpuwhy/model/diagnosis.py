@@ -32,13 +32,14 @@ class Clue(NamedTuple):
 
 
 class Repair(NamedTuple):
-    """`command` is ready for the reader's shell, and sets `environment`."""
+    """`command` is ready for the reader's shell, and sets `environment`. `needs` are tools that it does not show."""
 
     text: Phrase
     command: str | None = None
     kind: FixKind = "worth-trying"
     code: str | None = None
     environment: tuple[tuple[str, str], ...] = ()
+    needs: tuple[str, ...] = ()
 
 
 class Check(NamedTuple):

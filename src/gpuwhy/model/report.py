@@ -13,6 +13,8 @@ Confidence = Literal["proved", "certain", "likely", "possible"]
 FixKind = Literal["exact", "has-placeholders", "worth-trying"]
 # Surest first: findings are sorted by this order.
 CONFIDENCES: tuple[Confidence, ...] = get_args(Confidence)
+# JSON leaves such a field out where it is empty.
+_OPTIONAL = {"optional": True}
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,17 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Fix:
-    """One repair: `command` is for a shell, `code` is a snippet or diff, `environment` is what `command` sets."""
+    """One repair: `command` is for a shell, `code` is a snippet or diff, `environment` is what `command` sets.
+
+    `needs` names the tools that it takes, and that the reader may lack.
+    """
 
     text: str
     command: str | None = None
     kind: FixKind = "worth-trying"
     code: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict, hash=False)
+    needs: tuple[str, ...] = field(default=(), metadata=_OPTIONAL)
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,7 @@ class Finding:
     fixes: tuple[Fix, ...] = ()
     wont_help: tuple[str, ...] = ()
     next_check: str | None = None
+    check_needs: tuple[str, ...] = field(default=(), metadata=_OPTIONAL)
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,7 @@ class Section:
     columns: tuple[str, ...] = ()
     rows: tuple[tuple[str, ...], ...] = ()
     code: str | None = None
-    bar: Bar | None = None
+    bar: Bar | None = field(default=None, metadata=_OPTIONAL)
 
 
 @dataclass(frozen=True)

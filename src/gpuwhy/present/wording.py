@@ -6,8 +6,9 @@ from typing import Any, Collection, Iterable, Mapping, Sequence
 
 from gpuwhy.knowledge.catalog import Catalog
 from gpuwhy.knowledge.texts import fill
+from gpuwhy.knowledge.tools import tools_in
 from gpuwhy.model import Evidence, Finding, Fix, Report, Section
-from gpuwhy.model.diagnosis import Check, Clue, Diagnosis, Phrase, RankedCause
+from gpuwhy.model.diagnosis import Check, Clue, Diagnosis, Phrase, RankedCause, Repair
 
 
 class Writer:
@@ -38,13 +39,14 @@ class Writer:
         already_run: Collection[str] = (),
     ) -> Report:
         """No check is offered that takes a command which was `already_run`."""
+        check = _next_check(diagnosis.checks, already_run)
         return Report(
             diagnosis.outcome,
             self.word(diagnosis.summary),
             tuple(self._finding(cause, already_run) for cause in diagnosis.causes),
             tuple(dict.fromkeys(map(self.word, (*diagnosis.notes, *self.catalog.slips)))),
             self._evidence(diagnosis.clues),
-            self._check(diagnosis.checks, already_run),
+            self.word(check.text) if check else None,
             diagnosis.facts,
             tuple(sections),
             details or {},
@@ -55,6 +57,7 @@ class Writer:
         )
 
     def _finding(self, cause: RankedCause, already_run: Collection[str]) -> Finding:
+        check = _next_check(cause.checks, already_run)
         return Finding(
             cause.cause,
             cause.rule,
@@ -62,13 +65,15 @@ class Writer:
             self.word(cause.summary),
             self.word(cause.explanation) if cause.explanation else None,
             self._evidence(cause.clues),
-            tuple(
-                Fix(self.word(one.text), one.command, one.kind, one.code, dict(one.environment))
-                for one in cause.repairs
-            ),
+            tuple(map(self._fix, cause.repairs)),
             tuple(map(self.word, cause.wont_help)),
-            self._check(cause.checks, already_run),
+            self.word(check.text) if check else None,
+            ("gpuwhy",) if check and check.commands else (),
         )
+
+    def _fix(self, repair: Repair) -> Fix:
+        needs = tuple(dict.fromkeys([*repair.needs, *tools_in(repair.command)]))
+        return Fix(self.word(repair.text), repair.command, repair.kind, repair.code, dict(repair.environment), needs)
 
     def _evidence(self, clues: Sequence[Clue]) -> tuple[Evidence, ...]:
         return tuple(
@@ -76,5 +81,6 @@ class Writer:
             for fact, meaning in clues
         )
 
-    def _check(self, checks: Sequence[Check], already_run: Collection[str]) -> str | None:
-        return next((self.word(one.text) for one in checks if set(one.commands).isdisjoint(already_run)), None)
+
+def _next_check(checks: Sequence[Check], already_run: Collection[str]) -> Check | None:
+    return next((one for one in checks if set(one.commands).isdisjoint(already_run)), None)

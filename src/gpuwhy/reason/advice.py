@@ -167,7 +167,8 @@ class Advisor:
             if environment:
                 command = command or str(own.get("job_command", ""))
                 command = with_environment(environment, command, self._windows, self.facts.has("env.powershell"))
-            yield Repair(text, command, fix.get("kind", "worth-trying"), code, tuple(environment.items()))
+            needs = tuple(fix.get("needs", ()))
+            yield Repair(text, command, fix.get("kind", "worth-trying"), code, tuple(environment.items()), needs)
 
     def _planned(self, said: Phrase, fix: Record, requirements: str, values: Values) -> list[Repair]:
         """The tables are loaded only here, for an answer that has such a fix."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, Sequence
 
 from gpuwhy.model import families
 from gpuwhy.model.diagnosis import Diagnosis, RankedCause, phrase
@@ -14,6 +14,12 @@ from gpuwhy.reason.ranking import NO_CAUSE
 
 # Without a card and its driver no reinstall helps, however sure we are that a package is wrong.
 _FIRST_TO_MEND = ("device.not-visible", "driver.not-working")
+# What the repair of a cause installs outside Python. Most other causes say that just this won't help.
+_SYSTEM_CHANGES = {
+    "driver.too-old": {"driver"},
+    "driver.not-working": {"driver"},
+    "install.missing-library": {"cuda", "cudnn"},
+}
 
 
 def list_problems(facts: Facts, family: str = "") -> Diagnosis:
@@ -31,11 +37,21 @@ def list_problems(facts: Facts, family: str = "") -> Diagnosis:
         # Two faults on one line each keep their own diff.
         diffs = tuple(repair.code for repair in problem.repairs)
         problems.setdefault((problem.rule, problem.summary, diffs, *quoted), problem)
-    causes = by_urgency(problems.values(), facts)
+    causes = without_contradictions(by_urgency(problems.values(), facts))
     notes = tuple(dict.fromkeys(filter(None, (advisor.summary(one) for one in fired if one.cause == "note"))))
     summary = causes[0].summary if causes else phrase("explain.healthy")
     return Diagnosis(
         "diagnosed" if causes else "healthy", summary, causes, notes, facts=tuple(facts), alternatives=False
+    )
+
+
+def without_contradictions(problems: Sequence[RankedCause], steps: Iterable[str] = ()) -> tuple[RankedCause, ...]:
+    """What won't help one problem is left unsaid where another problem, or a plan's `steps`, may ask for it."""
+    asked = {"driver", "cuda", "cudnn"}.intersection(steps).union(
+        *(_SYSTEM_CHANGES.get(one.cause, ()) for one in problems)
+    )
+    return tuple(
+        one if asked <= _SYSTEM_CHANGES.get(one.cause, set()) else one._replace(wont_help=()) for one in problems
     )
 
 

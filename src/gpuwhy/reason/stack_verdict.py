@@ -16,13 +16,12 @@ from gpuwhy.model.kinds.environment import Gpu
 from gpuwhy.model.kinds.stack import DriverNeed
 from gpuwhy.reason.fact_index import Facts
 from gpuwhy.reason.plan_conditions import conditions, first_steps, in_turn
-from gpuwhy.reason.problems import list_problems
+from gpuwhy.reason.problems import list_problems, without_contradictions
 from gpuwhy.support.versions import release
 
-_ABOUT_THE_WHEEL = ("install.no-such-build", "install.cpu-build")
 _MET_IN_ORDER = (
-    *_ABOUT_THE_WHEEL, "install.package-mismatch", "install.unsupported-gpu", "driver.too-old",
-    "install.missing-library", "install.library-conflict",
+    "install.no-such-build", "install.cpu-build", "install.package-mismatch", "install.unsupported-gpu",
+    "driver.too-old", "install.missing-library", "install.library-conflict",
 )  # fmt: skip
 # No choice of packages mends it, so it follows those that a plan does.
 _MET_LAST = "driver.too-old/stack-below-gpu"
@@ -100,15 +99,10 @@ def _under_plans(causes: Sequence[RankedCause], plans: list[Plan], repairs: list
         is_listed = problem.cause in _MET_IN_ORDER and problem.rule != _MET_LAST
         return _MET_IN_ORDER.index(problem.cause) if is_listed else len(_MET_IN_ORDER)
 
-    # Installing CUDA or a driver does not help a wrong wheel, but that cannot stand under a plan that asks for it.
-    asks = any(step in plan.steps for plan in plans for step in ("cuda", "cudnn", "driver"))
+    steps = [step for plan in plans for step in plan.steps]
     shown = [
-        problem._replace(
-            repairs=tuple(one for one in problem.repairs if not one.command and not plans),
-            wont_help=() if asks and problem.cause in _ABOUT_THE_WHEEL else problem.wont_help,
-            checks=(),
-        )
-        for problem in sorted(causes, key=place)
+        problem._replace(repairs=tuple(one for one in problem.repairs if not one.command and not plans), checks=())
+        for problem in without_contradictions(sorted(causes, key=place), steps)
     ]
     if shown and plans:
         shown[-1] = shown[-1]._replace(repairs=tuple(repairs))

@@ -24,7 +24,7 @@ def report_to_json(report: Report) -> dict[str, Any]:
     for record in to_json(report.facts):
         facts.setdefault(record.pop("kind"), []).append(record)
     leading = {name: to_json(getattr(report, name)) for name in _LEADING}
-    sections = [{name: part for name, part in one.items() if part or name != "bar"} for one in to_json(report.sections)]
+    sections = to_json(report.sections)
     return {"schema": SCHEMA_VERSION, **leading, **report.details, "sections": sections, "facts": facts}
 
 

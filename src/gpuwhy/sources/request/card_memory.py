@@ -35,17 +35,24 @@ def named_room(typed: str) -> Room:
         sold = card.memory_bytes
     elif card:
         sizes = table("gpus")["sizes"].get(card.name)
-        choices = ", ".join(f'`--gpu "{card.name} {size}GB"`' for size in sizes or [8])
-        raise InputError("fit.which-size" if sizes else "fit.add-size", name=card.name, choices=choices)
+        if not sizes:
+            raise InputError("fit.add-size", name=card.name, choices=_as_flags([card.name + " 8GB"]))
+        meant = [f"{card.name} {size}GB" for size in sizes]
+        raise InputError("fit.which-size", name=card.name, choices=_as_flags(meant), meant=", ".join(meant))
     else:
-        guess = None if is_another_makers(name) else ", ".join(f'`--gpu "{one}"`' for one in similar_gpus(name))
-        raise InputError("fit.misspelt-gpu" if guess else "fit.unknown-gpu", name=name, guess=guess)
+        meant = [] if is_another_makers(name) else list(similar_gpus(name))
+        key = "fit.misspelt-gpu" if meant else "fit.unknown-gpu"
+        raise InputError(key, name=name, guess=_as_flags(meant), meant=", ".join(meant))
     if sold < _GIB / 2:
         raise InputError("fit.unknown-gpu", name=name)
     # A size in MiB was read from nvidia-smi, which has already left out what ECC takes.
     with_ecc = card and card.name in table("gpus")["ecc"] and not (stated and stated[2].startswith("M"))
     usable = usable_bytes(sold * (1 - _ECC_SHARE) if with_ecc else sold)
     return Room(seen_in("--gpu", name), card.name if card else name, card.capability if card else "", usable)
+
+
+def _as_flags(names: list[str]) -> str:
+    return ", ".join(f'`--gpu "{name}"`' for name in names)
 
 
 def usable_bytes(listed_bytes: float) -> int:
