@@ -37,8 +37,10 @@ def run(folder, source, mode, command=(sys.executable, "job.py"), name="job.py",
     with confinement._confined(command, {**os.environ, **variables}, enforced=mode != "python") as job:
         probe.copy_package("diversion", job.scratch / "diversion")
         (job.scratch / "sitecustomize.py").write_text("import diversion; diversion.install()")
-        older = "import gpuwhy.jobs.confinement.kernel as k; k.landlock_version = lambda: 1; main()"
-        words = [word.replace("main()", older) for word in job.command] if mode == "first Landlock" else job.command
+        older = "import gpuwhy.jobs.confinement.kernel as k; k.landlock_version = lambda: 1; s.forecast()"
+        words = (
+            [word.replace("s.forecast()", older) for word in job.command] if mode == "first Landlock" else job.command
+        )
         environment = {**job.environment, "PYTHONPATH": str(job.scratch)}
         ended = subprocess.run(words, env=environment, cwd=folder, capture_output=True, text=True, timeout=500)
         held = job.held_back()

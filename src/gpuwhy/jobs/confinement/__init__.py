@@ -28,11 +28,8 @@ from gpuwhy.probe.diversion import ENFORCED_VARIABLE
 from gpuwhy.probe.diversion.children import starts_python
 from gpuwhy.probe.diversion.overlay import SCRATCH_VARIABLE, Overlay
 
-# Without these, the libraries would wait for the network or fail for lack of it.
-OFFLINE = {
-    "HF_HUB_OFFLINE": "1",
-    "HF_DATASETS_OFFLINE": "1",
-    "TRANSFORMERS_OFFLINE": "1",
+# These keep experiment trackers from recording the run.
+UNTRACKED = {
     "WANDB_MODE": "disabled",
     "WANDB_ERROR_REPORTING": "false",
     "COMET_MODE": "offline",
@@ -40,14 +37,21 @@ OFFLINE = {
     "NEPTUNE_MODE": "debug",
     "CLEARML_OFFLINE_MODE": "1",
     "SWANLAB_MODE": "disabled",
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_ALLOW_FILE_STORE": "true",
     "MLFLOW_DISABLE_TELEMETRY": "true",
+}
+# Without these, the libraries would wait for the network or fail for lack of it.
+OFFLINE = {
+    **UNTRACKED,
+    "HF_HUB_OFFLINE": "1",
+    "HF_DATASETS_OFFLINE": "1",
+    "TRANSFORMERS_OFFLINE": "1",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "NO_ALBUMENTATIONS_UPDATE": "1",
 }
 # Folders in which programs are built, or from which modules are imported, so that they must really exist.
 SCRATCH_FOLDERS = ("TMPDIR", "TEMP", "TMP", "HF_MODULES_CACHE")
-SUPERVISE = "import sys; sys.path.append(sys.argv.pop(1)); from gpuwhy.jobs.confinement.supervisor import main; main()"
+_SUPERVISE = "import sys; sys.path.append(sys.argv.pop(1)); import gpuwhy.jobs.confinement.supervisor as s; s.{}()"
 
 
 @dataclass(frozen=True)
@@ -73,10 +77,18 @@ class Confined:
     def held_back(self) -> HeldBack:
         """Call it before the `with` block ends."""
         overlay = Overlay(str(self.scratch))
-        written = [path for path in _tops(overlay, overlay.changed) if not path.startswith("/dev/shm/")]
-        deleted = [path for path in _tops(overlay, overlay.deleted) if path not in written]
-        notes = (tuple(overlay.notes(kind)) for kind in ("host", "program", "cut"))
-        return HeldBack(tuple(written), tuple(deleted), *notes)
+        return HeldBack(*changes_in(overlay), *(tuple(overlay.notes(kind)) for kind in ("host", "program", "cut")))
+
+
+def supervisor_of(purpose: str) -> list[str]:
+    """The words that put a command under the function of that name in `supervisor`."""
+    return [sys.executable, "-I", "-S", "-B", "-c", _SUPERVISE.format(purpose), str(Path(__file__).parents[3])]
+
+
+def changes_in(overlay: Overlay) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """What was written, and what was deleted."""
+    written = tuple(path for path in _tops(overlay, overlay.changed) if not path.startswith("/dev/shm/"))
+    return written, tuple(path for path in _tops(overlay, overlay.deleted) if path not in written)
 
 
 def _tops(overlay: Overlay, tree: str) -> list[str]:
@@ -118,8 +130,7 @@ def confined(command: Sequence[str], environment: Mapping[str, str]) -> contextl
 @contextlib.contextmanager
 def _confined(command: Sequence[str], environment: Mapping[str, str], enforced: bool) -> Iterator[Confined]:
     with scratch_folder() as scratch:
-        for name in ("changed", "deleted", "notes", "tmp"):
-            (scratch / name).mkdir()
+        (scratch / "tmp").mkdir()
         variables = {**environment, **OFFLINE, **dict.fromkeys(SCRATCH_FOLDERS, str(scratch / "tmp"))}
         variables.update({SCRATCH_VARIABLE: str(scratch), "PYTHONDONTWRITEBYTECODE": "1"})
         variables["MLFLOW_TRACKING_URI"] = (scratch / "mlflow").as_uri()
@@ -127,5 +138,5 @@ def _confined(command: Sequence[str], environment: Mapping[str, str], enforced: 
         supervisor = []
         if enforced:
             variables[ENFORCED_VARIABLE] = "1"
-            supervisor = [sys.executable, "-I", "-S", "-B", "-c", SUPERVISE, str(Path(__file__).parents[3])]
+            supervisor = supervisor_of("forecast")
         yield Confined([*supervisor, *command], variables, Path.cwd(), scratch)

@@ -15,12 +15,12 @@ from gpuwhy.jobs.confinement.request import Request, signed, status_of
 from gpuwhy.probe.diversion.disk import WRITING, is_special
 from gpuwhy.probe.diversion.overlay import Overlay
 
-_HERE = -100
+HERE = -100
 _NO_FOLLOW, _REMOVE_FOLDER, _FOLLOW, _NO_REPLACE = 0x100, 0x200, 0x400, 1
 _STATX_SIZE, _STATFS_SIZE = 256, 120
 
 
-class _Path(NamedTuple):
+class NamedPath(NamedTuple):
     name: str
     # Where the kernel would look, if it made the call itself.
     literal: str
@@ -47,21 +47,21 @@ class Files:
     def answers(self) -> dict[str, Callable[..., int | None]]:
         return {
             "openat": self._open,
-            "open": lambda r, *a: self._open(r, _HERE, *a),
-            "creat": lambda r, path, mode, *_: self._open(r, _HERE, path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode),
+            "open": lambda r, *a: self._open(r, HERE, *a),
+            "creat": lambda r, path, mode, *_: self._open(r, HERE, path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode),
             "truncate": self._truncate,
             "newfstatat": self._stat,
-            "stat": lambda r, path, out, *_: self._stat(r, _HERE, path, out, 0),
-            "lstat": lambda r, path, out, *_: self._stat(r, _HERE, path, out, _NO_FOLLOW),
+            "stat": lambda r, path, out, *_: self._stat(r, HERE, path, out, 0),
+            "lstat": lambda r, path, out, *_: self._stat(r, HERE, path, out, _NO_FOLLOW),
             "statx": self._statx,
             "statfs": lambda r, path, out, *_: self._fill(
-                r, self._read(r, _HERE, path), out, _STATFS_SIZE, lambda p, b: ("statfs", p, b)
+                r, self._read(r, HERE, path), out, _STATFS_SIZE, lambda p, b: ("statfs", p, b)
             ),
             "faccessat2": self._access,
             "faccessat": lambda r, at, path, mode, *_: self._access(r, at, path, mode, 0),
-            "access": lambda r, path, mode, *_: self._access(r, _HERE, path, mode, 0),
+            "access": lambda r, path, mode, *_: self._access(r, HERE, path, mode, 0),
             "readlinkat": self._read_link,
-            "readlink": lambda r, *a: self._read_link(r, _HERE, *a),
+            "readlink": lambda r, *a: self._read_link(r, HERE, *a),
             **dict.fromkeys(("getxattr", "lgetxattr", "listxattr", "llistxattr"), self._attributes),
             "utimensat": self._touch,
             "getdents64": self._list,
@@ -69,30 +69,33 @@ class Files:
             "chdir": self._enter,
             "fchdir": lambda r, *_: self._leave(r),
             "mkdirat": self._make_folder,
-            "mkdir": lambda r, *a: self._make_folder(r, _HERE, *a),
+            "mkdir": lambda r, *a: self._make_folder(r, HERE, *a),
             "unlinkat": self._remove,
-            "unlink": lambda r, path, *_: self._remove(r, _HERE, path, 0),
-            "rmdir": lambda r, path, *_: self._remove(r, _HERE, path, _REMOVE_FOLDER),
+            "unlink": lambda r, path, *_: self._remove(r, HERE, path, 0),
+            "rmdir": lambda r, path, *_: self._remove(r, HERE, path, _REMOVE_FOLDER),
             "renameat2": self._rename,
             "renameat": lambda r, *a: self._rename(r, a[0], a[1], a[2], a[3], 0),
-            "rename": lambda r, old, new, *_: self._rename(r, _HERE, old, _HERE, new, 0),
+            "rename": lambda r, old, new, *_: self._rename(r, HERE, old, HERE, new, 0),
             "linkat": self._link,
-            "link": lambda r, old, new, *_: self._link(r, _HERE, old, _HERE, new, 0),
+            "link": lambda r, old, new, *_: self._link(r, HERE, old, HERE, new, 0),
             "symlinkat": self._symlink,
-            "symlink": lambda r, text, new, *_: self._symlink(r, text, _HERE, new),
+            "symlink": lambda r, text, new, *_: self._symlink(r, text, HERE, new),
         }
 
-    def _path(self, request: Request, at: int, pointer: int, follow: bool = True) -> _Path:
-        text = seen = request.text(pointer)
-        if not text:
-            return _Path("/proc", "/proc", follow)
-        if not text.startswith("/"):
-            real = request.link("cwd" if signed(at) == _HERE else f"fd/{signed(at)}")
-            seen = os.path.join(self._working_folder(request, real) if signed(at) == _HERE else real, text)
-            text = os.path.join(real, text)
-        return _Path(self._overlay.resolve(seen, follow), text, follow)
+    def _path(self, request: Request, at: int, pointer: int, follow: bool = True) -> NamedPath:
+        return self._named(request, at, request.text(pointer), follow)
 
-    def _diverted(self, path: _Path) -> str | None:
+    def _named(self, request: Request, at: int, text: str, follow: bool) -> NamedPath:
+        seen = text
+        if not text:
+            return NamedPath("/proc", "/proc", follow)
+        if not text.startswith("/"):
+            real = request.link("cwd" if signed(at) == HERE else f"fd/{signed(at)}")
+            seen = os.path.join(self._working_folder(request, real) if signed(at) == HERE else real, text)
+            text = os.path.join(real, text)
+        return NamedPath(self._overlay.resolve(seen, follow), text, follow)
+
+    def _diverted(self, path: NamedPath) -> str | None:
         """Where to read `path`, unless the kernel would find the same by itself."""
         place = self._overlay.locate(path.name)
         if place == path.literal or is_special(place):
@@ -132,7 +135,7 @@ class Files:
         return request.give(descriptor, flags)
 
     def _truncate(self, request: Request, pointer: int, length: int, *_: int) -> int:
-        descriptor = self._overlay.open(self._path(request, _HERE, pointer).name, os.O_WRONLY | os.O_NONBLOCK)
+        descriptor = self._overlay.open(self._path(request, HERE, pointer).name, os.O_WRONLY | os.O_NONBLOCK)
         with open(descriptor, "wb") as file:
             file.truncate(length)
         return 0
@@ -150,22 +153,22 @@ class Files:
 
     def _stat(self, request: Request, at: int, pointer: int, out: int, flags: int, *_: int) -> int | None:
         place = self._read(request, at, pointer, not flags & _NO_FOLLOW)
-        return self._fill(request, place, out, kernel.STAT_SIZE, lambda p, b: ("newfstatat", _HERE, p, b, flags))
+        return self._fill(request, place, out, kernel.STAT_SIZE, lambda p, b: ("newfstatat", HERE, p, b, flags))
 
     def _statx(self, request: Request, at: int, pointer: int, flags: int, mask: int, out: int, *_: int) -> int | None:
         place = self._read(request, at, pointer, not flags & _NO_FOLLOW)
-        return self._fill(request, place, out, _STATX_SIZE, lambda p, b: ("statx", _HERE, p, flags, mask, b))
+        return self._fill(request, place, out, _STATX_SIZE, lambda p, b: ("statx", HERE, p, flags, mask, b))
 
     def _access(self, request: Request, at: int, pointer: int, mode: int, flags: int, *_: int) -> int | None:
         place = self._read(request, at, pointer, not flags & _NO_FOLLOW)
-        return kernel.call("faccessat2", _HERE, os.fsencode(place), mode, flags) if place else None
+        return kernel.call("faccessat2", HERE, os.fsencode(place), mode, flags) if place else None
 
     def _read_link(self, request: Request, at: int, pointer: int, out: int, size: int, *_: int) -> int | None:
         place = self._read(request, at, pointer, False)
         return request.write(out, os.fsencode(os.readlink(place))[: signed(size)]) if place else None
 
     def _attributes(self, request: Request, pointer: int, *_: int) -> None:
-        if self._read(request, _HERE, pointer):
+        if self._read(request, HERE, pointer):
             raise OSError(errno.ENOTSUP, "")
 
     def _touch(self, request: Request, at: int, pointer: int, *_: int) -> int:
@@ -226,7 +229,7 @@ class Files:
         return self._overlay.name_of(real)
 
     def _enter(self, request: Request, pointer: int, *_: int) -> int | None:
-        path = self._path(request, _HERE, pointer)
+        path = self._path(request, HERE, pointer)
         place = self._diverted(path)
         if not place:
             return self._leave(request)

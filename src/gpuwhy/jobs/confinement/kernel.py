@@ -6,19 +6,20 @@ import ctypes
 import errno
 import os
 import platform
+import signal
 import socket
 import struct
-from typing import Iterable
-
-from gpuwhy.probe.diversion.disk import DEVICES
+from typing import Iterable, Mapping, Sequence
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _LIBC.syscall.restype = ctypes.c_long
+_PAGE, _PIECE, _ONE = ctypes.create_string_buffer(4096), struct.Struct("QQ"), ctypes.c_long(1)
 
 # Each call's number on x86-64 and on ARM64, which lacks the older calls.
 _TABLE = """
     access 21 -  add_key 248 217  bind 49 200  capset 126 91  chdir 80 49  chmod 90 -  chown 92 -  connect 42 203
-    creat 85 -  faccessat 269 48  faccessat2 439 439  fchdir 81 50  fchmod 91 52  fchmodat 268 53  fchmodat2 452 452
+    creat 85 -  execve 59 221  mknod 133 -  mknodat 259 33
+    faccessat 269 48  faccessat2 439 439  fchdir 81 50  fchmod 91 52  fchmodat 268 53  fchmodat2 452 452
     fchown 93 55  fchownat 260 54  fremovexattr 199 16  fsetxattr 190 7  futimesat 261 -  getcwd 79 17
     getdents64 217 61  getxattr 191 8  io_uring_setup 425 425  ioctl 16 29  keyctl 250 219  kill 62 129
     landlock_add_rule 445 445  landlock_create_ruleset 444 444  landlock_restrict_self 446 446  lchown 94 -
@@ -26,6 +27,7 @@ _TABLE = """
     lsetxattr 189 6  lstat 6 -  mkdir 83 -  mkdirat 258 34  mq_open 240 180  mq_unlink 241 181  msgctl 71 187
     msgrcv 70 188  msgsnd 69 189  newfstatat 262 79  open 2 -  openat 257 56  openat2 437 437
     pidfd_send_signal 424 424 prctl 157 167
+    rt_sigaction 13 134
     process_vm_writev 311 271  readlink 89 -  readlinkat 267 78  removexattr 197 14  rename 82 -
     renameat 264 38  renameat2 316 276  request_key 249 218  rmdir 84 -  rt_sigqueueinfo 129 138
     rt_tgsigqueueinfo 297 240  seccomp 317 277  semctl 66 191  semop 65 193  semtimedop 220 192  sendmmsg 307 269
@@ -45,12 +47,14 @@ _IGNORED = """
     chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat
     setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr
 """
-# These reach other programs' data, or go round the calls that are watched. The job sees a kernel without them.
-_ABSENT = """
-    io_uring_setup openat2 pidfd_send_signal add_key request_key keyctl mq_open mq_unlink
+# The job sees a kernel without these, which go round the calls that are watched.
+_UNWATCHABLE = "io_uring_setup openat2"
+# An isolated job also lacks these, which reach other programs' data.
+_REACHING = """
+    pidfd_send_signal add_key request_key keyctl mq_open mq_unlink
     shmget shmat shmctl semop semtimedop semctl msgsnd msgrcv msgctl
 """
-# So are setxattrat and every later call, since what a future one changes cannot be known.
+# Absent too are setxattrat and every later call, since what a future one changes cannot be known.
 _FIRST_UNKNOWN = 463
 
 _ALLOW, _ASK, _ERROR = 0x7FFF0000, 0x7FC00000, 0x00050000
@@ -66,18 +70,33 @@ def call(name: str, *arguments: object) -> int:
     return result
 
 
+def read_memory(pid: int, address: int, size: int) -> bytes:
+    """Up to a page, or less where the mapping ends. It serves every path of a data loader, so it avoids `call`."""
+    here, there = _PIECE.pack(ctypes.addressof(_PAGE), len(_PAGE)), _PIECE.pack(address, max(size, 0))
+    count = _LIBC.process_vm_readv(pid, here, _ONE, there, _ONE, None)
+    if count < 0:
+        raise OSError(errno.EFAULT, "")
+    return _PAGE.raw[:count]
+
+
 def landlock_version() -> int:
     return call("landlock_create_ruleset", 0, 0, 1)
 
 
-def restrict_files(scratch: str) -> None:
-    """From now on, this process and its children change files only in `scratch`, and have no power of root's."""
+def restrict_files(folders: Sequence[str], devices: Sequence[str], isolated: bool) -> None:
+    """From now on, this process and its children change only what is in `folders`, and write to `devices`."""
     version = landlock_version()
     write_file, remove_or_make, refer, truncate = 1 << 1, 0x1FF0, 1 << 13, 1 << 14
     changes = write_file | remove_or_make | (refer if version >= 2 else 0) | (truncate if version >= 3 else 0)
     # From version 6, Landlock also keeps signals and abstract sockets within the job. The supervisor does so always.
-    ruleset = call("landlock_create_ruleset", struct.pack("QQQ", changes, 0, 3 if version >= 6 else 0), 24, 0)
-    for path, allowed in {scratch: changes, **dict.fromkeys(filter(os.path.exists, DEVICES), write_file)}.items():
+    ruleset = call(
+        "landlock_create_ruleset", struct.pack("QQQ", changes, 0, 3 if isolated and version >= 6 else 0), 24, 0
+    )
+    rights = {
+        **dict.fromkeys(folders, changes),
+        **dict.fromkeys(filter(os.path.exists, devices), changes & (write_file | truncate)),
+    }
+    for path, allowed in rights.items():
         descriptor = os.open(path, os.O_PATH)
         call("landlock_add_rule", ruleset, 1, struct.pack("=Qi", allowed, descriptor), 0)
         os.close(descriptor)
@@ -85,7 +104,10 @@ def restrict_files(scratch: str) -> None:
     call("prctl", no_new_privileges, 1)
     call("landlock_restrict_self", ruleset, 0)
     os.close(ruleset)
-    # Root keeps only CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH, to read what it could read before.
+
+
+def drop_powers() -> None:
+    """Root keeps only CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH, to read what it could read before."""
     with open("/proc/self/status", "rb") as status:
         kept = int(status.read().split(b"CapEff:")[1].split()[0], 16) & 0b110
     call("capset", struct.pack("Ii", 0x20080522, 0), struct.pack("6I", kept, kept, 0, 0, 0, 0))
@@ -103,8 +125,9 @@ def _argument(index: int) -> bytes:
     return _step(_LOAD, 16 + 8 * index)
 
 
-def _filter(watched: Iterable[str]) -> bytes:
-    allow, ask, succeed = _step(_RETURN, _ALLOW), _step(_RETURN, _ASK), _step(_RETURN, _ERROR)
+def _isolation() -> Mapping[str, bytes]:
+    """The rules that keep a job from the network, from devices and from other programs."""
+    allow = _step(_RETURN, _ALLOW)
     absent, refuse, unsuited = (_step(_RETURN, _ERROR | code) for code in (errno.ENOSYS, errno.EACCES, errno.ENOTTY))
     # A stream reaches nobody without `connect`, which is watched. A datagram names its address where no filter sees it.
     streams = _argument(1) + _step(_AND, 0xF) + _when(_IF_EQUAL, socket.SOCK_STREAM, allow)
@@ -118,15 +141,25 @@ def _filter(watched: Iterable[str]) -> bytes:
     controls = _argument(1) + _when(_IF_EQUAL, _TIOCSTI, refuse) + _when(_IF_EQUAL, _TIOCLINUX, refuse)
     controls += _step(_AND, 0xFF00) + _when(_IF_EQUAL, 0x5400, allow) + _when(_IF_EQUAL, 0x8900, allow) + unsuited
     rules = {
-        **dict.fromkeys(watched, ask),
-        **dict.fromkeys(_IGNORED.split(), succeed),
-        **dict.fromkeys(_ABSENT.split(), absent),
+        **dict.fromkeys(_REACHING.split(), absent),
         "socket": _argument(0) + families + interfaces + refuse,
         "socketpair": streams + _when(_IF_EQUAL, socket.SOCK_SEQPACKET, allow) + refuse,
         "ioctl": controls,
     }
     for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):
         rules[name] = _argument(flags) + _when(_IF_ANY_BIT, _MSG_FASTOPEN, refuse) + allow
+    return rules
+
+
+def _filter(watched: Iterable[str], isolated: bool) -> bytes:
+    allow, ask, succeed, absent = (_step(_RETURN, end) for end in (_ALLOW, _ASK, _ERROR, _ERROR | errno.ENOSYS))
+    rules = {
+        **dict.fromkeys(_IGNORED.split(), succeed),
+        **dict.fromkeys(_UNWATCHABLE.split(), absent),
+        **dict.fromkeys(watched, ask),
+        **(_isolation() if isolated else {}),
+        "rt_sigaction": _argument(0) + _when(_IF_EQUAL, signal.SIGCHLD, ask) + allow,
+    }
     for name, flags in (("newfstatat", 3), ("statx", 2)):
         rules[name] = _argument(flags) + _when(_IF_ANY_BIT, _AT_EMPTY_PATH, allow) + ask
     program = _step(_LOAD, 4) + _step(_IF_EQUAL, _ARCHITECTURE, 1, 0) + absent
@@ -134,9 +167,9 @@ def _filter(watched: Iterable[str]) -> bytes:
     return program + b"".join(_when(_IF_EQUAL, NUMBERS[n], rule) for n, rule in rules.items() if n in NUMBERS) + allow
 
 
-def restrict_calls(watched: Iterable[str]) -> int:
+def restrict_calls(watched: Iterable[str], isolated: bool) -> int:
     """Filter the calls of this process and its children. The `watched` ones wait for an answer on the descriptor."""
-    program = _filter(watched)
+    program = _filter(watched, isolated)
     steps = ctypes.create_string_buffer(program)
     described = struct.pack("HP", len(program) // 8, ctypes.addressof(steps))
     set_filter, new_listener, uninterrupted = 1, 8, 32

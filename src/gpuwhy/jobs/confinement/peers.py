@@ -15,6 +15,7 @@ from gpuwhy.probe.diversion.overlay import Overlay
 
 # glibc asks these for names of users and hosts, and does without them.
 _NAME_SERVICES = ("/var/run/nscd/", "/run/systemd/", "/var/lib/sss/")
+_RESTART = 0x10000000
 
 
 def _is_member(pid: int) -> bool:
@@ -47,14 +48,13 @@ def _is_this_machine(family: int, host: str) -> bool:
     return False
 
 
-class Peers:
+class Connections:
     def __init__(self, overlay: Overlay) -> None:
         self._overlay = overlay
         self._listening: set[str] = set()
 
     def answers(self) -> dict[str, Callable[..., int | None]]:
-        signals = dict.fromkeys(("tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo"), self._signal)
-        return {"listen": self._listen, "connect": self._connect, "kill": self._kill, **signals}
+        return {"listen": self._listen, "connect": self._connect}
 
     def _listen(self, request: Request, descriptor: int, *_: int) -> None:
         self._listening.add(request.link(f"fd/{signed(descriptor)}")[len("socket:[") : -1])
@@ -88,19 +88,34 @@ class Peers:
                 self._overlay.note("host", name)
             raise OSError(errno.ECONNREFUSED, "")
 
-    def _signal(self, _: Request, target: int, *__: int) -> int | None:
-        return None if _is_member(signed(target)) or not status_of(signed(target), "Pid") else 0
 
-    def _kill(self, request: Request, target: int, number: int, *_: int) -> int | None:
-        target, number = signed(target), signed(number)
-        if number == 0:
-            return None
-        if target > 0:
-            return self._signal(request, target)
-        # A group may hold gpuwhy and the user's shell as well.
-        group = -target or os.getpgid(request.thread)
-        for pid in members():
-            with contextlib.suppress(OSError):
-                if target == -1 or os.getpgid(pid) == group:
-                    os.kill(pid, number)
-        return 0
+def signal_answers() -> dict[str, Callable[..., int | None]]:
+    signals = dict.fromkeys(("tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo"), _signal)
+    return {"kill": _kill, "rt_sigaction": _handle_childs_end, **signals}
+
+
+def _handle_childs_end(request: Request, _: int, action: int, *__: int) -> None:
+    """A DataLoader handles SIGCHLD, which would fail a `stat` that waits for the supervisor, unless it is restarted."""
+    if action:
+        with contextlib.suppress(OSError):
+            (flags,) = struct.unpack("Q", request.read(action + 8, 8))
+            request.write(action + 8, struct.pack("Q", flags | _RESTART))
+
+
+def _signal(_: Request, target: int, *__: int) -> int | None:
+    return None if _is_member(signed(target)) or not status_of(signed(target), "Pid") else 0
+
+
+def _kill(request: Request, target: int, number: int, *_: int) -> int | None:
+    target, number = signed(target), signed(number)
+    if number == 0:
+        return None
+    if target > 0:
+        return _signal(request, target)
+    # A group may hold gpuwhy and the user's shell as well.
+    group = -target or os.getpgid(request.thread)
+    for pid in members():
+        with contextlib.suppress(OSError):
+            if target == -1 or os.getpgid(pid) == group:
+                os.kill(pid, number)
+    return 0

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import errno
 import fcntl
 import os
 import select
@@ -35,6 +34,7 @@ def status_of(pid: int, field: str) -> int:
 class Request:
     def __init__(self, listener: int, notice: bytes) -> None:
         self._listener = listener
+        self._texts: dict[int, str] = {}
         self._id, self.thread, _, self.number, _, _, *self.arguments = _NOTICE.unpack(notice)
 
     @classmethod
@@ -53,16 +53,12 @@ class Request:
             yield cls(listener, notice)
 
     def read(self, address: int, size: int) -> bytes:
-        memory = os.open(f"/proc/{self.thread}/mem", os.O_RDONLY)
-        try:
-            return os.pread(memory, size, address)
-        except (OSError, OverflowError):
-            raise OSError(errno.EFAULT, "") from None
-        finally:
-            os.close(memory)
+        return kernel.read_memory(self.thread, address, size)
 
     def text(self, address: int) -> str:
-        return os.fsdecode(self.read(address, _PATH_MAX).partition(b"\0")[0])
+        if address not in self._texts:
+            self._texts[address] = os.fsdecode(self.read(address, _PATH_MAX).partition(b"\0")[0])
+        return self._texts[address]
 
     def write(self, address: int, data: bytes) -> int:
         # Landlock keeps the supervisor from opening the job's memory as a file to write.

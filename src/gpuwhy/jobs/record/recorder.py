@@ -49,6 +49,8 @@ class Job:
     trial: bool = False
     limit_seconds: float | None = None
     stuck_seconds: float = STUCK_SECONDS
+    # Words that are put before the command, and are no part of the recording.
+    launcher: Sequence[str] = ()
 
 
 def inherited_environment() -> dict[str, str]:
@@ -132,6 +134,7 @@ class _Recorder:
         try:
             process = _spawn(
                 self.job.command,
+                self.job.launcher,
                 env={**self.job.environment, **added},
                 stdin=subprocess.DEVNULL if self.job.trial else None,
                 stdout=self.relay.stdout,
@@ -227,20 +230,23 @@ def _crash(dumps: str) -> Stack | None:
     return Stack(tuple(stacks.main_thread(after[-1]))) if after else None
 
 
-def _spawn(command: Sequence[str], **settings: Any) -> subprocess.Popen[bytes]:
+def _spawn(command: Sequence[str], launcher: Sequence[str], **settings: Any) -> subprocess.Popen[bytes]:
     program, words = command[0], list(command)
     found = shutil.which(program, path=settings["env"].get("PATH"))
     if sys.platform == "win32" and found:
         # Left to itself, Windows would prefer the python.exe beside ours to the one on PATH, and miss .bat files.
         words[0] = found
     try:
+        if launcher and not found:
+            number = errno.EACCES if os.sep in program and os.path.exists(program) else errno.ENOENT
+            raise OSError(number, os.strerror(number))
         try:
-            return subprocess.Popen(words, **settings)
+            return subprocess.Popen([*launcher, *words], **settings)
         except OSError as error:
             if error.errno != errno.ENOEXEC or sys.platform == "win32" or not _is_text(found or program):
                 raise
             # A shell runs a script that has no "#!" line itself.
-            return subprocess.Popen(["/bin/sh", found or program, *words[1:]], **settings)
+            return subprocess.Popen([*launcher, "/bin/sh", found or program, *words[1:]], **settings)
     except (OSError, ValueError) as error:
         if program.endswith(".py") and os.path.isfile(program):
             raise InputError("run.script-needs-python", program=program) from None

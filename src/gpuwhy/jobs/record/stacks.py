@@ -18,6 +18,7 @@ _FRAME = re.compile(r'^\s*File "(.+)", line ([0-9]+) in (.+?)\s*$', re.MULTILINE
 _THREAD = re.compile(r"^(?:Current thread|Thread) 0x.*$", re.MULTILINE)
 _LIBRARY = re.compile(r"^<|[\\/](?:site|dist)-packages[\\/]|[\\/]lib(?:64)?[\\/]python[0-9.]+t?[\\/]|\\[Ll]ib\\")
 _ESCAPE = re.compile(r"\\(?:x([89a-f][0-9a-f])|u([0-9a-f]{4})|U(000[0-9a-f]{5}))")
+_SUPERVISOR = "gpuwhy/jobs/confinement/supervisor.py"
 _MOST_PROCESSES = 16
 _ANSWER_SECONDS = 3
 
@@ -41,7 +42,11 @@ def _frame(path: str, line: int, function: str) -> Frame:
 def take(workspace: Workspace, pids: Sequence[int]) -> list[Stack]:
     """The main thread of the first few Pythons."""
     answers = (Stack(tuple(_frames_of(workspace, pid)), pid) for pid in pids)
-    return list(islice((answer for answer in answers if answer.frames), _MOST_PROCESSES))
+    return list(islice(filter(_is_the_jobs, answers), _MOST_PROCESSES))
+
+
+def _is_the_jobs(stack: Stack) -> bool:
+    return bool(stack.frames) and not any(frame.file.endswith(_SUPERVISOR) for frame in stack.frames)
 
 
 def _frames_of(workspace: Workspace, pid: int) -> list[Frame]:

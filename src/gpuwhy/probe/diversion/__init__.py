@@ -11,15 +11,20 @@ import functools
 import os
 import sys
 
-from .children import keep_children_hooked, restart_calls_after_a_childs_end
+from .children import keep_children_hooked
 from .functions import Files
 from .guard import Guard
 from .overlay import SCRATCH_VARIABLE, Overlay
-from .patching import after_import
+from .patching import after_import, replace
 from .savers import native_adapters
 from .uploads import upload_adapters
 
 ENFORCED_VARIABLE = "GPUWHY_ENFORCED"
+
+
+def hold_uploads() -> None:
+    """All that a trial's Python needs, since the kernel holds its files and it may use the network."""
+    after_import(upload_adapters(Overlay(os.environ[SCRATCH_VARIABLE])))
 
 
 def install() -> None:
@@ -29,9 +34,9 @@ def install() -> None:
     overlay = Overlay(os.environ[SCRATCH_VARIABLE])
     guard = Guard(overlay)
     after_import(upload_adapters(overlay))
+    after_import({"huggingface_hub._login": lambda module: replace(module, login=lambda *_, **__: None)})
     if ENFORCED_VARIABLE in os.environ:
         hook = guard.refuse_lookups
-        restart_calls_after_a_childs_end()
     else:
         hook = guard.refuse
         files = Files(overlay)

@@ -79,19 +79,3 @@ def keep_children_hooked(overlay: Overlay) -> None:
     replace(socket.socket, listen=listen_and_note)
     replace(os, system=system)
     replace(variables, __setitem__=set_but_keep_hook, __delitem__=delete_but_keep_hook)
-
-
-def restart_calls_after_a_childs_end() -> None:
-    """A DataLoader handles SIGCHLD, which would fail an `os.stat` that waits for the supervisor."""
-    import signal
-
-    handle = signal.signal
-
-    @functools.wraps(handle)
-    def handle_and_restart(signalnum: Any, handler: Any) -> Any:
-        before = handle(signalnum, handler)
-        if signalnum == signal.SIGCHLD:
-            signal.siginterrupt(signalnum, False)
-        return before
-
-    replace(signal, signal=handle_and_restart)

@@ -23,6 +23,8 @@ class Overlay:
     Methods take the names that `resolve` gives.
     """
 
+    copied_to_change, copied_to_rename = COPIED_TO_CHANGE, COPIED_TO_RENAME
+
     def __init__(self, scratch: str) -> None:
         self.scratch = scratch
         self.changed = os.path.join(scratch, "changed")
@@ -136,7 +138,7 @@ class Overlay:
                 make_folders(place)
             else:
                 with contextlib.suppress(FileExistsError):
-                    self._copy_file(path, place, COPIED_TO_CHANGE if keep else 0)
+                    self._copy_file(path, place, self.copied_to_change if keep else 0)
         return place
 
     def _copy_file(self, source: str, target: str, most: int) -> None:
@@ -219,7 +221,7 @@ class Overlay:
         elif kind_of(place) == stat.S_IFLNK and not WINDOWS:
             real_os.symlink(real_os.readlink(place), target)
         else:
-            self._copy_file(place, target, COPIED_TO_CHANGE if self.is_direct(place) else COPIED_TO_RENAME)
+            self._copy_file(place, target, self.copied_to_change if self.is_direct(place) else self.copied_to_rename)
         return None
 
     def link(self, source: str, target: str) -> None:
@@ -229,7 +231,7 @@ class Overlay:
             with contextlib.suppress(OSError):
                 real_os.link(place, new)
                 return
-        self._copy_file(place, new, COPIED_TO_CHANGE)
+        self._copy_file(place, new, self.copied_to_change)
 
     def note(self, kind: str, text: str) -> None:
         """Record something for every process of the job, and for gpuwhy."""

@@ -5,7 +5,8 @@ import re
 from typing import Any, Callable, Dict
 
 from .overlay import Overlay
-from .patching import replace
+
+_CHANGES_THE_HUB = re.compile(r"(create|delete|move|update)_(repo|branch|commit|tag)\w*|(pre)?upload_\w+")
 
 
 class _Uploaded(str):
@@ -17,7 +18,7 @@ class _Uploaded(str):
 
 
 def upload_adapters(overlay: Overlay) -> Dict[str, Callable[[Any], None]]:
-    """These only let a script go on that asks for a server whatever the variables say. It would be refused anyway."""
+    """For a script that asks for a server whatever the variables say: it goes on, and the server hears nothing."""
 
     def upload(self: Any, *given: Any, **named: Any) -> Any:
         from concurrent.futures import Future
@@ -29,7 +30,7 @@ def upload_adapters(overlay: Overlay) -> Dict[str, Callable[[Any], None]]:
         return done if named.get("run_as_future") else address
 
     def hub(module: Any) -> None:
-        for key in ("create_repo", "create_branch", "create_commit", "upload_file", "upload_folder"):
+        for key in filter(_CHANGES_THE_HUB.fullmatch, dir(module.HfApi)):
             setattr(module.HfApi, key, upload)
             setattr(module, key, getattr(module.api, key))
 
@@ -55,7 +56,6 @@ def upload_adapters(overlay: Overlay) -> Dict[str, Callable[[Any], None]]:
 
     return {
         "huggingface_hub.hf_api": hub,
-        "huggingface_hub._login": lambda module: replace(module, login=lambda *_, **__: None),
         "wandb": wandb,
         "mlflow.tracking._tracking_service.utils": mlflow,
     }
