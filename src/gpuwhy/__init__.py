@@ -3,29 +3,52 @@
 from __future__ import annotations
 
 from os import PathLike
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
-from gpuwhy.model import LANGUAGES, Evidence, Fact, Finding, Fix, InputError, Report, Section
+from gpuwhy.model import LANGUAGES, Choice, Evidence, Fact, Finding, Fix, InputError, Question, Report, Section
 from gpuwhy.model.release import VERSION
 
 __version__ = VERSION
-__all__ = ["Evidence", "Fact", "Finding", "Fix", "InputError", "Report", "Section", "explain", "install"]
+__all__ = [
+    "Choice",
+    "Evidence",
+    "Fact",
+    "Finding",
+    "Fix",
+    "InputError",
+    "Question",
+    "Report",
+    "Section",
+    "explain",
+    "install",
+]
 
 
-def explain(text: str, *, language: str = "en", source: str = "log", rules: Sequence[str] = ()) -> Report:
+def explain(
+    text: str,
+    *,
+    language: str = "en",
+    source: str = "log",
+    rules: Sequence[str] = (),
+    answers: Mapping[str, str] | None = None,
+) -> Report:
     """Diagnose a log, or a whole forum post.
 
     `language` is "en", "ja", "ko" or "zh", `source` names the text in the evidence, and `rules` lists folders of your
-    own rules. Raises InputError for a language or a rule file that cannot be used.
+    own rules. `answers` maps the id of one of a report's `questions` to the id of a choice. Raises InputError for a
+    language, a rule file or an answer that cannot be used.
     """
     from gpuwhy.commands.explain import explain_text
     from gpuwhy.knowledge.catalog import Catalog
 
     if not isinstance(text, str):
         raise TypeError(f"explain() takes the text of a log or an error, not {type(text).__name__}")
+    if not isinstance(answers, (Mapping, type(None))):
+        raise TypeError(f"answers maps each question to a choice, as a dict does, and is no {type(answers).__name__}")
     _check_language(language)
     try:
-        return explain_text(text, source, language, Catalog([rules] if isinstance(rules, (str, PathLike)) else rules))
+        catalog = Catalog([rules] if isinstance(rules, (str, PathLike)) else rules)
+        return explain_text(text, source, language, catalog, answers)
     except InputError as error:
         raise _worded(error, language) from None
 

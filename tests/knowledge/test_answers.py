@@ -6,6 +6,7 @@ message names has only its general rule, and its snapshot holds that rule's word
 """
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -56,4 +57,4 @@ def test_the_answer_for_a_cause(cause):
     report = general_answer(cause) if rule.endswith("/general") else answer_for_the_example_of(rule)
 
     assert (report.findings[0].cause if report.findings else report.outcome) == cause
-    assert_reads_as_reviewed(snapshot, f"{rule}\n\n{render_text(report)}")
+    assert_reads_as_reviewed(snapshot, f"{rule}\n\n{render_text(replace(report, questions=()))}")

@@ -74,7 +74,7 @@ def test_every_kind_that_python_names_is_declared():
 def test_every_kind_without_a_pattern_is_made_by_python():
     made = {text for _, text, use in LITERALS if use not in ASKING}
     made |= {one.get(part) for one in table("experiments")["experiments"] for part in ("if_passed", "if_same")}
-    made |= set(table("faults"))
+    made |= {*table("faults"), *(kind for kind in VALUES if CATALOG.is_a(kind, "is.answer"))}
 
     assert [kind for kind in VALUES if kind not in made and "patterns" not in CATALOG.signals.get(kind, {})] == []
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Mapping, Sequence
 
+from gpuwhy.commands.answers import answered, check_answers
 from gpuwhy.commands.saved_files import Saved, open_saved, parse_saved
 from gpuwhy.commands.several_failures import in_facts, in_paste
 from gpuwhy.knowledge.catalog import Catalog, built_in
@@ -24,9 +26,16 @@ _CODE = re.compile(
 _LONGEST_POST = 256 << 10
 
 
-def explain_text(text: str, source: str = "log", language: str = "en", catalog: Catalog | None = None) -> Report:
-    catalog = catalog or built_in()
-    return _explained(Reading(read_text(text, source, catalog), {source: text}), [], [], language, catalog)
+def explain_text(
+    text: str,
+    source: str = "log",
+    language: str = "en",
+    catalog: Catalog | None = None,
+    answers: Mapping[str, str] | None = None,
+) -> Report:
+    catalog, answers = catalog or built_in(), answers or {}
+    check_answers(answers, catalog)
+    return _explained(Reading(read_text(text, source, catalog), {source: text}), [], [], answers, language, catalog)
 
 
 def explain_paths(
@@ -38,8 +47,11 @@ def explain_paths(
     language: str = "en",
     catalog: Catalog | None = None,
     progress: Progress | None = None,
+    answers: Mapping[str, str] | None = None,
 ) -> Report:
-    catalog = catalog or built_in()
+    """`answers` holds the id of a choice for the id of each question that was answered."""
+    catalog, answers = catalog or built_in(), answers or {}
+    check_answers(answers, catalog)
     opened = {path: open_saved(path, encoding) for path in paths}
     saved = [one for one in opened.values() if one]
     if snapshot:
@@ -51,7 +63,14 @@ def explain_paths(
         from gpuwhy.sources.code.scanner import scan_paths
 
         code_facts = scan_paths(code)
-    return _explained(reading, saved, code_facts, language, catalog)
+    return _explained(reading, saved, code_facts, answers, language, catalog)
+
+
+def explain_again(report: Report, answers: Mapping[str, str], language: str, catalog: Catalog) -> Report:
+    """The same failure with further answers. Its input is not read again, since a paste can be read only once."""
+    if report.command != "explain" or not report.alternatives:
+        raise InputError("questions.not-one-failure")
+    return _worded(_ranked(answered(report.facts, answers), catalog), language, catalog, report.texts)
 
 
 def _snapshot(path: str) -> Saved:
@@ -61,7 +80,14 @@ def _snapshot(path: str) -> Saved:
     return saved
 
 
-def _explained(reading: Reading, saved: list[Saved], code_facts: list[Fact], language: str, catalog: Catalog) -> Report:
+def _explained(
+    reading: Reading,
+    saved: list[Saved],
+    code_facts: list[Fact],
+    answers: Mapping[str, str],
+    language: str,
+    catalog: Catalog,
+) -> Report:
     facts = reading.facts
     texts = {source: text for source, text in reading.texts.items() if len(text) <= _LONGEST_POST}
     for source, text in reading.texts.items():
@@ -76,16 +102,18 @@ def _explained(reading: Reading, saved: list[Saved], code_facts: list[Fact], lan
             code_facts = code_facts + scan_pasted(text, source)
     try:
         if len(saved) == 1 and not facts and not code_facts:
-            return _reopened(saved[0], language, catalog)
+            return _reopened(saved[0], answers, language, catalog)
         listed = {source: shown(text) for source, text in texts.items()}
         observed = [*facts, *(fact for one in saved for fact in one.facts), *code_facts]
         reports = sum(one.report is not None for one in saved)
         diagnosis = in_facts(observed, catalog) if reports == 1 and not facts else None
         if len(listed) == 1 and not reports:
             diagnosis = in_paste(observed, facts, listed, catalog)
-        return _worded(diagnosis or rank(complete(observed, catalog)), language, catalog, listed)
+        if diagnosis and answers:
+            raise InputError("questions.not-one-failure")
+        return _worded(diagnosis or _ranked(answered(observed, answers), catalog), language, catalog, listed)
     except (LookupError, TypeError, ValueError, ArithmeticError) as error:
-        if not saved:
+        if not saved or isinstance(error, InputError):
             raise
         # Reasoning trusts a fact to have the values of its kind, and only a stored one can lack them. If the rest fails
         # by itself, that fault is ours and is raised here.
@@ -93,14 +121,21 @@ def _explained(reading: Reading, saved: list[Saved], code_facts: list[Fact], lan
         raise InputError("cli.damaged-report", path=", ".join(one.source for one in saved), reason=error) from error
 
 
-def _reopened(saved: Saved, language: str, catalog: Catalog) -> Report:
+def _reopened(saved: Saved, answers: Mapping[str, str], language: str, catalog: Catalog) -> Report:
     """A report opens as it was saved. Only that of `explain` follows from its facts alone, and so can be translated."""
+    if answers:
+        report = saved.report or explain_problems(saved.facts, language, catalog)
+        return explain_again(replace(report, facts=tuple(saved.facts)), answers, language, catalog)
     if saved.report is None:
         return explain_problems(saved.facts, language, catalog)
     if saved.report.language != language and saved.report.command == "explain" and saved.facts:
         diagnosis = None if saved.report.alternatives else in_facts(saved.facts, catalog)
-        return _worded(diagnosis or rank(complete(saved.facts, catalog)), language, catalog)
+        return _worded(diagnosis or _ranked(saved.facts, catalog), language, catalog)
     return saved.report
+
+
+def _ranked(observed: Sequence[Fact], catalog: Catalog) -> Diagnosis:
+    return rank(complete(observed, catalog), asks=True)
 
 
 def explain_facts(observed: Sequence[Fact], language: str, catalog: Catalog) -> Report:

@@ -39,6 +39,10 @@ class Catalog:
     def guides(self) -> dict[str, Record]:
         return load("guides")  # type: ignore[no-any-return]
 
+    @property
+    def questions(self) -> dict[str, Record]:
+        return load("questions")  # type: ignore[no-any-return]
+
     def fixture(self, rule: str) -> Record:
         """A rule's or a guide's `source`, `fires` and `near_miss`."""
         return self._own_fixtures.get(rule) or dict(load("fixtures")[rule])

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuwhy.knowledge.nvidia_only import mark_nvidia_only
+from gpuwhy.knowledge.questionfile import compile_question
 from gpuwhy.knowledge.rulefile import Compiled
 from gpuwhy.knowledge.slips import Vocabulary
 from gpuwhy.knowledge.toml_files import HOME, parse_toml, toml_files
@@ -74,6 +75,8 @@ def _documents(home: str) -> dict[str, Any]:
             rules.add_file(path)
     for path in toml_files(os.path.join(home, "guides")):
         rules.add_guide(path)
+    questions = {path: compile_question(path, rules) for path in toml_files(os.path.join(home, "questions"))}
+    documents["questions"] = {Path(path).stem: question for path, question in questions.items()}
     for path in toml_files(os.path.join(home, "messages")):
         for name, translations in parse_toml(path).items():
             messages.add_sentence(f"{Path(path).stem}.{name}", translations)
@@ -88,6 +91,8 @@ def _documents(home: str) -> dict[str, Any]:
     slips = vocabulary.slips(rules)
     for experiment in documents["table.experiments"]["experiments"]:
         slips += vocabulary.slips_of_experiment(experiment, os.path.join(home, "tables", "experiments.toml"))
+    for path, question in questions.items():
+        slips += vocabulary.slips_of_question(question, path)
     if slips:
         raise SystemExit("\n".join(_worded(slip, english) for slip in slips))
     return documents

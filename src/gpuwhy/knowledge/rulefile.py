@@ -23,7 +23,7 @@ def placeholders(template: str) -> set[str]:
 
 
 @contextmanager
-def _blaming(path: str) -> Iterator[None]:
+def blaming(path: str) -> Iterator[None]:
     try:
         yield
     except KeyError as missing:
@@ -49,12 +49,10 @@ class Compiled:
 
     def add_file(self, path: str, encoding: str | None = "utf-8") -> None:
         document = parse_toml(path, encoding)
-        with _blaming(path):
-            self._check(path, document, "file")
+        with blaming(path):
+            self.check(path, document, "file")
             cause = document.get("id", "").partition("/")[0]
-            for kind, signal in document.get("signals", {}).items():
-                self._add_signal(kind, signal, cause, document.get("also", []))
-                self.paths[kind] = path
+            self.add_signals(path, document.get("signals", {}), document.get("also", []), cause)
             if set(document) - {"format", "signals", "source", "also"}:
                 self._add_rule(document)
                 self.paths[document["id"]] = path
@@ -62,16 +60,19 @@ class Compiled:
     def add_guide(self, path: str) -> None:
         """What to say of each cause to the users of one program, or of one maker's cards."""
         name, document = Path(path).stem, parse_toml(path)
-        with _blaming(path):
-            self._check(path, document, "guide")
-            for kind, signal in document.get("signals", {}).items():
-                self._add_signal(kind, signal, "", [])
-                self.paths[kind] = path
+        with blaming(path):
+            self.check(path, document, "guide")
+            self.add_signals(path, document.get("signals", {}), [])
             scope = {part: document[part] for part in ("when", "unless") if part in document}
             advice = {cause: self._worded(f"{name}:{cause}", one) for cause, one in document["advice"].items()}
             self.guides[name] = {**scope, "layer": document.get("layer", "program"), "advice": advice}
             self.fixtures[name] = {"source": document["source"], "fires": document["fires"], "near_miss": None}
             self.paths[name] = path
+
+    def add_signals(self, path: str, signals: Table, families: list[str], cause: str = "") -> None:
+        for kind, signal in signals.items():
+            self._add_signal(kind, signal, cause, families)
+            self.paths[kind] = path
 
     def add_sentence(self, key: str, translations: Table) -> Table:
         """English stands in for a language that a user's own rule lacks. Returns what the logic knows of it."""
@@ -79,7 +80,7 @@ class Compiled:
             sentence = translations.get(language) or translations["en"]
             if not sentence:
                 raise ValueError(f"the sentence {key} is empty")
-            self._check(key, sentence, "template")
+            self.check(key, sentence, "template")
             self.sentences[language][key] = sentence
         blanks = {name for sentences in self.sentences.values() for name in placeholders(sentences[key])}
         found = {"key": key, "blanks": sorted(blanks), "commands": _OWN_COMMAND.findall(translations["en"])}
@@ -91,7 +92,7 @@ class Compiled:
         nested = [name for name, part in signal.items() if isinstance(part, dict) and name not in fields]
         if nested and "." not in kind:
             raise ValueError(f'put the name of a signal in quotes: [signals."{kind}.{nested[0]}"]')
-        self._check(kind, signal, "signal")
+        self.check(kind, signal, "signal")
         if kind in self.signals:
             raise ValueError(f"signal {kind} is defined twice")
         role = signal.get("role", "harmless" if cause == "harmless" else "context")
@@ -127,7 +128,7 @@ class Compiled:
         text = self.add_sentence(key, advice)
         return {**({"needs": ["gpuwhy"]} if "commands" in text else {}), **logic, "text": text}
 
-    def _check(self, name: str, value: Any, shape_name: str) -> None:
+    def check(self, name: str, value: Any, shape_name: str) -> None:
         shape = self._shapes[shape_name]
         wanted = {**self._shapes["types"][shape["type"]], **shape}
         if type(value).__name__ not in wanted["classes"]:
@@ -137,7 +138,7 @@ class Compiled:
             raise ValueError(shape["refusal"].format(name=name, value=value))
         if isinstance(value, list):
             for item in value:
-                self._check(f"an item of {name}", item, shape["each"])
+                self.check(f"an item of {name}", item, shape["each"])
         elif isinstance(value, dict) and ("fields" in shape or "each" in shape):
             self._check_table(value, shape)
 
@@ -150,5 +151,5 @@ class Compiled:
             if name not in fields and "each" not in shape:
                 raise ValueError(f"unknown field {name}; expected one of {', '.join(fields)}")
             if "keys" in shape:
-                self._check(name, name, shape["keys"])
-            self._check(name, value, fields.get(name) or shape["each"])
+                self.check(name, name, shape["keys"])
+            self.check(name, value, fields.get(name) or shape["each"])

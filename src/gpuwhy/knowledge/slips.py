@@ -46,6 +46,15 @@ class Vocabulary:
         slips = [*self._of_conditions(experiment), *_unknown("cause", causes, self._causes)]
         return [phrase("rule.slip", path=path, slip=one) for one in (*slips, *_unknown("kind", kinds, self.values))]
 
+    def slips_of_question(self, question: Table, path: str) -> list[Phrase]:
+        """A row of likelihoods is for a cause, for an area of causes, or for any other."""
+        choices, areas = question["choices"].values(), {cause.partition(".")[0] for cause in self._causes}
+        slips = [*self._of_conditions(question), *self._of_conditions({"when": question.get("told_by", ())})]
+        slips += _unknown("cause", {cause for one in choices for cause in one.get("opens", ())}, self._causes)
+        rows = {row for one in choices for row in one.get("likelihoods", ())}
+        slips += _unknown("cause", rows, {*self._causes, *areas, "other"})
+        return [phrase("rule.slip", path=path, slip=one) for one in slips]
+
     def _of_signal(self, kind: str, signal: Table, invented: set[str]) -> Iterator[Phrase]:
         yield from self._of_conditions({"when": signal.get("opens_when", ())})
         for shares in (signal.get("opens", {}), *signal.get("opens_when", {}).values()):

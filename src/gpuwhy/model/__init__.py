@@ -2,6 +2,18 @@
 
 from gpuwhy.model.errors import InputError
 from gpuwhy.model.facts import Fact, Value
-from gpuwhy.model.report import LANGUAGES, Evidence, Finding, Fix, Report, Section
+from gpuwhy.model.report import LANGUAGES, Choice, Evidence, Finding, Fix, Question, Report, Section
 
-__all__ = ["LANGUAGES", "Evidence", "Fact", "Finding", "Fix", "InputError", "Report", "Section", "Value"]
+__all__ = [
+    "LANGUAGES",
+    "Choice",
+    "Evidence",
+    "Fact",
+    "Finding",
+    "Fix",
+    "InputError",
+    "Question",
+    "Report",
+    "Section",
+    "Value",
+]

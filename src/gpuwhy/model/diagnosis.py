@@ -49,6 +49,14 @@ class Check(NamedTuple):
     commands: tuple[str, ...] = ()
 
 
+class Ask(NamedTuple):
+    """A question for the user, with the id and the words of each choice."""
+
+    id: str
+    text: Phrase
+    choices: tuple[tuple[str, Phrase], ...]
+
+
 class RankedCause(NamedTuple):
     """`rule` speaks for the cause. `checks` come best first. `masked` says that a trial hid it without repairing it."""
 
@@ -68,7 +76,7 @@ class Diagnosis(NamedTuple):
     """`causes` are best first: rivals where `alternatives` is true, and otherwise each a problem of its own.
 
     Without causes, `clues` and `checks` carry the answer. Beside causes, `clues` is an unknown error, and they are
-    guesses. `chances` has every open cause, also those not worth showing.
+    guesses. `chances` has every open cause, also those not worth showing. `answers` are what the user answered.
     """
 
     outcome: Outcome
@@ -80,3 +88,5 @@ class Diagnosis(NamedTuple):
     facts: tuple[Fact, ...] = ()
     chances: tuple[tuple[str, float], ...] = ()
     alternatives: bool = True
+    questions: tuple[Ask, ...] = ()
+    answers: tuple[Phrase, ...] = ()

@@ -2,6 +2,8 @@
 
 # A person's own account, not a program's output.
 REMARK = "is.remark"
+# The user's answer to a question.
+ANSWER = "is.answer"
 # A failure that rules no cause out.
 VAGUE = "is.vague"
 # That a library or a system is in use, or how a log is built: true, but nothing to quote.

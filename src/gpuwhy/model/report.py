@@ -59,6 +59,23 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Choice:
+    """One way to answer a question."""
+
+    id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Question:
+    """What would help to decide, and needs no tool. The last choice is "I don't know"."""
+
+    id: str
+    text: str
+    choices: tuple[Choice, ...]
+
+
+@dataclass(frozen=True)
 class Bar:
     """Named sizes laid end to end against a limit. The first rows of its section are its legend, one for each part."""
 
@@ -86,7 +103,7 @@ class Report:
     that gpuwhy does not know, and the findings are guesses. `alternatives` is true when the findings
     are rival explanations of one failure, and false when each is a problem of its own. `details` holds a command's
     own top-level JSON fields, such as `works` and `plans`. `texts` holds small inputs by their source, so that HTML can
-    mark the evidence in them; it is never part of the JSON.
+    mark the evidence in them; it is never part of the JSON. `questions` come best first, where `explain` cannot decide.
     """
 
     outcome: Outcome
@@ -102,6 +119,7 @@ class Report:
     command: str = "explain"
     language: str = "en"
     texts: Mapping[str, str] = field(default_factory=dict, hash=False)
+    questions: tuple[Question, ...] = ()
 
     @property
     def fixes_are_plans(self) -> bool:

@@ -7,8 +7,8 @@ from typing import Any, Collection, Iterable, Mapping, Sequence
 from gpuwhy.knowledge.catalog import Catalog
 from gpuwhy.knowledge.texts import fill
 from gpuwhy.knowledge.tools import tools_in
-from gpuwhy.model import Evidence, Finding, Fix, Report, Section
-from gpuwhy.model.diagnosis import Check, Clue, Diagnosis, Phrase, RankedCause, Repair
+from gpuwhy.model import Choice, Evidence, Finding, Fix, Question, Report, Section
+from gpuwhy.model.diagnosis import Ask, Check, Clue, Diagnosis, Phrase, RankedCause, Repair
 
 
 class Writer:
@@ -40,12 +40,13 @@ class Writer:
     ) -> Report:
         """No check is offered that takes a command which was `already_run`."""
         check = _next_check(diagnosis.checks, already_run)
+        said = tuple(Evidence(self.say("questions.you-answered"), None, self.word(one)) for one in diagnosis.answers)
         return Report(
             diagnosis.outcome,
             self.word(diagnosis.summary),
-            tuple(self._finding(cause, already_run) for cause in diagnosis.causes),
+            tuple(self._finding(one, already_run, () if at else said) for at, one in enumerate(diagnosis.causes)),
             tuple(dict.fromkeys(map(self.word, (*diagnosis.notes, *self.catalog.slips)))),
-            self._evidence(diagnosis.clues),
+            self._evidence(diagnosis.clues) + (() if diagnosis.causes else said),
             self.word(check.text) if check else None,
             diagnosis.facts,
             tuple(sections),
@@ -54,9 +55,10 @@ class Writer:
             command,
             self.language,
             texts or {},
+            tuple(map(self._question, diagnosis.questions)),
         )
 
-    def _finding(self, cause: RankedCause, already_run: Collection[str]) -> Finding:
+    def _finding(self, cause: RankedCause, already_run: Collection[str], answers: tuple[Evidence, ...]) -> Finding:
         check = _next_check(cause.checks, already_run)
         return Finding(
             cause.cause,
@@ -64,7 +66,7 @@ class Writer:
             cause.confidence,
             self.word(cause.summary),
             self.word(cause.explanation) if cause.explanation else None,
-            self._evidence(cause.clues),
+            self._evidence(cause.clues) + answers,
             tuple(map(self._fix, cause.repairs)),
             tuple(map(self.word, cause.wont_help)),
             self.word(check.text) if check else None,
@@ -74,6 +76,9 @@ class Writer:
     def _fix(self, repair: Repair) -> Fix:
         needs = tuple(dict.fromkeys([*repair.needs, *tools_in(repair.command)]))
         return Fix(self.word(repair.text), repair.command, repair.kind, repair.code, dict(repair.environment), needs)
+
+    def _question(self, ask: Ask) -> Question:
+        return Question(ask.id, self.word(ask.text), tuple(Choice(name, self.word(text)) for name, text in ask.choices))
 
     def _evidence(self, clues: Sequence[Clue]) -> tuple[Evidence, ...]:
         return tuple(

@@ -7,6 +7,7 @@ from typing import Sequence
 from gpuwhy.model import Fact, families
 from gpuwhy.model.diagnosis import Check, Clue, Diagnosis, phrase
 from gpuwhy.reason.advice import Advisor
+from gpuwhy.reason.answer_witness import given_answers
 from gpuwhy.reason.conditions import Fired, fired_rules
 from gpuwhy.reason.fact_index import Facts
 from gpuwhy.reason.learned.witness import learned_model
@@ -15,7 +16,7 @@ from gpuwhy.reason.rule_witness import written_rules
 from gpuwhy.reason.symptoms import MOSTLY, Symptoms, later_exception, priors, sort_symptoms
 from gpuwhy.reason.weighing import UNNAMED, Candidate, Testimony, Witness, weigh
 
-WITNESSES = (written_rules, learned_model)
+WITNESSES = (written_rules, learned_model, given_answers)
 MOST_CAUSES = 4
 NO_CAUSE = ("harmless", "not-gpu")
 # A runner-up is shown from this chance on; beside a certain answer it would only distract.
@@ -26,7 +27,8 @@ _EXPLAINS_LATER_EXCEPTION = 0.5
 _UNEXPLAINED = ("python.other-error", "gpu.unfamiliar-error", "process.crashed")
 
 
-def rank(facts: Facts, witnesses: Sequence[Witness] = WITNESSES) -> Diagnosis:
+def rank(facts: Facts, witnesses: Sequence[Witness] = WITNESSES, *, asks: bool = False) -> Diagnosis:
+    """`asks` adds questions to an undecided answer, for a caller who can take their answers."""
     advisor, symptoms, fired = Advisor(facts), sort_symptoms(facts), fired_rules(facts)
     weighed = weigh(facts, symptoms, witnesses)
     ranked = _answerable(weighed, advisor)
@@ -53,8 +55,19 @@ def rank(facts: Facts, witnesses: Sequence[Witness] = WITNESSES) -> Diagnosis:
     else:
         diagnosis = _unknown(advisor, symptoms)
     notes = notes_beside(advisor, fired, {rule.name for one in ranked for rule in one.rules})
+    is_asking = asks and _is_undecided(diagnosis, weighed, symptoms, facts)
+    if is_asking or facts.has(families.ANSWER):
+        from gpuwhy.reason.questions import with_answers, worth_asking
+
+        diagnosis = with_answers(diagnosis, facts)._replace(questions=worth_asking(weighed, facts) if is_asking else ())
     chances = tuple((one.cause, one.chance) for one in weighed)
     return diagnosis._replace(notes=(*diagnosis.notes, *notes), facts=tuple(facts), chances=chances)
+
+
+def _is_undecided(diagnosis: Diagnosis, weighed: list[Candidate], symptoms: Symptoms, facts: Facts) -> bool:
+    if not diagnosis.causes:
+        return diagnosis.outcome == "unknown"
+    return diagnosis.causes[0].confidence == "possible" or _is_guess(weighed[0], symptoms, facts)
 
 
 def _answerable(weighed: list[Candidate], advisor: Advisor) -> list[Candidate]:
@@ -72,7 +85,7 @@ def _to_dismiss(weighed: list[Candidate], noise: list[Fired]) -> float:
 
 
 def _is_guess(candidate: Candidate, symptoms: Symptoms, facts: Facts) -> bool:
-    """Only the learned model speaks for it."""
+    """Only the learned model or the user's answers speak for it."""
     is_opened = candidate.cause in priors(symptoms.primary, facts)
     return not candidate.rules and not is_opened and candidate.confidence != "proved"
 
@@ -97,7 +110,8 @@ def _diagnosed(advisor: Advisor, ranked: list[Candidate], symptoms: Symptoms, ma
     if exception:
         notes.append(phrase("explain.went-on", line=exception.line))
     elif is_guess:
-        notes.append(phrase("explain.by-likeness"))
+        only_answered = all(one.answered for one in best.heard)
+        notes.append(phrase("questions.by-answers" if only_answered else "explain.by-likeness"))
     elif best.confidence == "possible" and rivals:
         notes.append(phrase("explain.undecided"))
     return Diagnosis("diagnosed", causes[0].summary, causes, tuple(notes))

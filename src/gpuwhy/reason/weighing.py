@@ -37,6 +37,8 @@ class Testimony(NamedTuple):
     judged: bool = False
     # The weight comes from experiments on other causes, which can never clear the GPU.
     by_elimination: bool = False
+    # It rests on what the user remembers.
+    answered: bool = False
     repaired: bool = False
     hidden: bool = False
     refuted: bool = False
@@ -69,21 +71,28 @@ class Candidate(NamedTuple):
     def confidence(self) -> Confidence:
         if self.chance >= PROVED_CHANCE and any(one.repaired for one in self.heard):
             return "proved"
-        if self.chance >= CERTAIN_CHANCE and any(one.conclusive for one in self.heard):
+        is_answered = any(one.answered for one in self.heard)
+        if self.chance >= CERTAIN_CHANCE and any(one.conclusive for one in self.heard) and not is_answered:
             return "certain"
         return "likely" if self.chance >= LIKELY_CHANCE else "possible"
 
 
 def weigh(facts: Facts, symptoms: Symptoms, witnesses: Sequence[Witness]) -> list[Candidate]:
     """Best first, with UNNAMED among them."""
-    shares = mixed_priors(symptoms, facts)
-    shares[UNNAMED] = max(100 - sum(shares.values()) if shares else 0, _LEAST_UNNAMED_SHARE)
-    heard: dict[str, list[Testimony]] = {cause: [] for cause in shares}
+    heard: dict[str, list[Testimony]] = {cause: [] for cause in (*mixed_priors(symptoms, facts), UNNAMED)}
     for witness in witnesses:
         for testimony in list(witness(facts, symptoms, heard)):
             heard.setdefault(testimony.cause, []).append(testimony)
-            if testimony.rules or testimony.cause not in shares:
-                shares[testimony.cause] = max(shares.get(testimony.cause, 0), UNLISTED_SHARE)
+    return standing(facts, symptoms, heard)
+
+
+def standing(facts: Facts, symptoms: Symptoms, heard: Heard) -> list[Candidate]:
+    """How the causes stand after what has been heard so far."""
+    shares = mixed_priors(symptoms, facts)
+    shares[UNNAMED] = max(100 - sum(shares.values()) if shares else 0, _LEAST_UNNAMED_SHARE)
+    for cause, said in heard.items():
+        if cause not in shares or any(one.rules for one in said):
+            shares[cause] = max(shares.get(cause, 0), UNLISTED_SHARE)
     scores = {cause: math.log(shares[cause]) + sum(one.weight for one in heard[cause]) for cause in heard}
     top = max(scores.values())
     total = sum(math.exp(score - top) for score in scores.values())

@@ -5,11 +5,13 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+import unicodedata
 from functools import partial
 
 from gpuwhy.cli.meter import StatusLine, show_reading
 from gpuwhy.cli.output import emit, tell
 from gpuwhy.cli.parser import Parser
+from gpuwhy.commands.answers import check_answers
 from gpuwhy.commands.explain import explain_paths
 from gpuwhy.knowledge.texts import say
 from gpuwhy.model import InputError
@@ -22,11 +24,14 @@ def add_arguments(parser: Parser) -> None:
     parser.add("--snapshot", metavar="FILE")
     parser.add("--code", metavar="PATH", action="append", default=[])
     parser.add("--encoding", metavar="NAME")
+    parser.add("--answer", metavar="QUESTION=CHOICE", action="append", default=[])
 
 
 def run(options: argparse.Namespace) -> int:
     paths = options.paths or ["-"]
     _refuse_words(paths)
+    answers = _answers_in(options.answer)
+    check_answers(answers, options.catalog)  # before the user is asked to paste
     if "-" in paths and sys.stdin and sys.stdin.isatty():
         tell(say(options.language, "explain.paste-windows" if sys.platform == "win32" else "explain.paste"))
     with StatusLine() as status:
@@ -38,9 +43,22 @@ def run(options: argparse.Namespace) -> int:
             language=options.language,
             catalog=options.catalog,
             progress=partial(show_reading, status, options.language),
+            answers=answers,
         )
     emit(report, options)
     return 0
+
+
+def _answers_in(words: list[str]) -> dict[str, str]:
+    """Also in capitals or the full-width letters of an input method, and several with commas between them."""
+    answers: dict[str, str] = {}
+    for pair in (pair for word in words for pair in unicodedata.normalize("NFKC", word).split(",")):
+        name, sign, choice = (part.strip(" '\"\r\n").lower() for part in pair.partition("="))
+        if not sign:
+            raise InputError("questions.not-a-pair", value=pair)
+        if answers.setdefault(name, choice) != choice:
+            raise InputError("questions.two-answers", question=name, first=answers[name], second=choice)
+    return answers
 
 
 def _refuse_words(paths: list[str]) -> None:

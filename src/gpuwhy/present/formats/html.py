@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pkgutil
+from dataclasses import replace
 from typing import Iterator, Sequence
 
 from gpuwhy.knowledge.texts import say
@@ -12,7 +13,7 @@ from gpuwhy.present.formats.columns import width_of
 from gpuwhy.present.formats.environment import environment_of
 from gpuwhy.present.formats.figures import bar_figure, rank_map, timeline, trial_results
 from gpuwhy.present.formats.listing import anchors, listings
-from gpuwhy.present.formats.outline import made_by, outline_of
+from gpuwhy.present.formats.outline import how_to_answer, made_by, outline_of
 from gpuwhy.present.formats.tags import literal, panel, prose, tag
 from gpuwhy.present.formats.text import place_of
 
@@ -50,9 +51,12 @@ def render_fragment(report: Report) -> str:
     return f"<style>{stylesheet('report')}</style>" + _Writer(report, 3, brief=True).body()
 
 
-def render_body(report: Report, level: int = 2) -> str:
-    """For a page that links the style sheet itself. `level` is that of the first heading."""
-    return _Writer(report, level, brief=False).body()
+def render_body(report: Report, level: int = 2, questions: bool = True) -> str:
+    """For a page that links the style sheet itself. `level` is that of the first heading.
+
+    A page that draws its own buttons leaves out the `questions`, and with them the flag that answers them.
+    """
+    return _Writer(report if questions else replace(report, questions=()), level, brief=False).body()
 
 
 def stylesheet(name: str) -> str:
@@ -89,6 +93,8 @@ class _Writer:
             yield self._finding(finding, below if outline.headline else self.level)
         if outline.next_step:
             yield panel(outline.next_step[0], tag("p", prose(outline.next_step[1])), "next", below)
+        if report.questions:
+            yield self._questions(below)
         yield panel(self._say("report.also-possible"), "".join(map(self._runner_up, outline.runners_up)), level=below)
         yield panel(self._say("report.notes"), _list(report.notes), level=below)
         yield timeline(report, below)
@@ -120,6 +126,14 @@ class _Writer:
             + panel(self._say(self.report.fixes_heading(finding)), fixes, level=level)
             + panel(self._say("report.wont-help"), _list(finding.wont_help, "useless"), level=level)
         )
+
+    def _questions(self, level: int) -> str:
+        asked = "".join(
+            tag("p", prose(question.text)) + _list([f"{one.text} `{question.id}={one.id}`" for one in question.choices])
+            for question in self.report.questions
+        )
+        how = tag("p", prose(how_to_answer(self.report)), "remark")
+        return panel(self._say("questions.title"), asked + how, level=level)
 
     def _runner_up(self, finding: Finding) -> str:
         summary = tag("summary", prose(finding.summary) + " " + tag("span", literal(finding.cause), "id"))

@@ -11,7 +11,7 @@ from gpuwhy.model.codec import from_json, to_json
 SCHEMA_VERSION = 1
 # A command's details stand between these and the sections.
 _LEADING = ("command", "language", "outcome", "summary", "findings", "alternatives", "evidence", "next_check", "notes")
-_OWN_FIELDS = ("schema", *_LEADING, "sections", "facts", "seal")
+_OWN_FIELDS = ("schema", *_LEADING, "questions", "sections", "facts", "seal")
 
 
 def render_json(report: Report) -> str:
@@ -25,7 +25,8 @@ def report_to_json(report: Report) -> dict[str, Any]:
         facts.setdefault(record.pop("kind"), []).append(record)
     leading = {name: to_json(getattr(report, name)) for name in _LEADING}
     sections = to_json(report.sections)
-    return {"schema": SCHEMA_VERSION, **leading, **report.details, "sections": sections, "facts": facts}
+    asked = {"questions": to_json(report.questions)} if report.questions else {}
+    return {"schema": SCHEMA_VERSION, **leading, **asked, **report.details, "sections": sections, "facts": facts}
 
 
 def report_from_json(document: Mapping[str, Any], source: str = "") -> Report:

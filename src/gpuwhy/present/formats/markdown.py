@@ -10,7 +10,7 @@ from gpuwhy.model import Evidence, Finding, Report, Section
 from gpuwhy.present.formats.bars import bar_text, can_draw
 from gpuwhy.present.formats.columns import printable
 from gpuwhy.present.formats.environment import environment_of
-from gpuwhy.present.formats.outline import log_lines, made_by, outline_of, pieces
+from gpuwhy.present.formats.outline import how_to_answer, log_lines, made_by, outline_of, pieces
 from gpuwhy.present.formats.text import place_of
 
 _WORD = re.compile(r"[!-~]+")
@@ -54,9 +54,11 @@ def _blocks(report: Report, redacted: bool) -> Iterator[str]:
     for section in report.sections:
         yield from _section(section, language)
     if report.outcome == "unknown":
-        yield from _last_lines(report, outline.evidence)
+        yield from _last_lines(report, [one for one in outline.evidence if one.line])
     if outline.next_step:
         yield from _items("### " + outline.next_step[0], outline.next_step[1:])
+    if report.questions:
+        yield from _questions(report)
     yield "---"
     yield _sentence(made_by(report, redacted))
 
@@ -79,6 +81,14 @@ def _advice(finding: Finding, level: str, report: Report) -> Iterator[str]:
         for block in filter(None, (fix.command, fix.code)):
             yield "\n".join(" " * len(lead) + line for line in _fenced(block).split("\n"))
     yield from _items(f"{level} {say(language, 'report.wont-help')}", finding.wont_help)
+
+
+def _questions(report: Report) -> Iterator[str]:
+    yield "### " + say(report.language, "questions.title")
+    for question in report.questions:
+        yield _sentence(question.text)
+        yield "\n".join(f"- {_sentence(one.text)} {_code(f'{question.id}={one.id}')}" for one in question.choices)
+    yield _sentence(how_to_answer(report))
 
 
 def _evidence(evidence: Sequence[Evidence]) -> str:

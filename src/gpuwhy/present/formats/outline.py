@@ -48,6 +48,11 @@ def outline_of(report: Report) -> Outline:
     return Outline(headline, findings, runners_up, evidence, (heading, step) if step else None, quoted, guess)
 
 
+def how_to_answer(report: Report) -> str:
+    first = report.questions[0]
+    return say(report.language, "questions.how", example=f"{first.id}={first.choices[0].id}")
+
+
 def made_by(report: Report, redacted: bool) -> str:
     remark = say(report.language, "share.made-by", command=f"`gpuwhy {report.command}`", version=VERSION)
     return f"{remark} {say(report.language, 'share.redacted')}" if redacted else remark

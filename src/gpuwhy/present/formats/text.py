@@ -51,6 +51,8 @@ def render_text(report: Report, width: int = 80, colour: bool = False) -> str:
         page.section(section)
     leading = report.findings[0].next_check if report.findings and report.alternatives else None
     page.items("to-be-sure" if report.findings else "next", [text for text in [report.next_check or leading] if text])
+    if report.questions:
+        page.questions()
     return "\n".join(page.lines).strip("\n") + "\n"
 
 
@@ -94,6 +96,17 @@ class _Page:
         else:
             self._table(section.columns, section.rows)
         self._verbatim(section.code, 4)
+
+    def questions(self) -> None:
+        from gpuwhy.present.formats.outline import how_to_answer
+
+        self.heading(say(self.language, "questions.title"))
+        for question in self.report.questions:
+            self.paragraph(question.text, "  ")
+            pairs = [f"{question.id}={choice.id}" for choice in question.choices]
+            for pair, choice in zip(pairs, question.choices):
+                self.paragraph(choice.text, f"    {pad(printable(pair), max(map(width_of, pairs)))}  ")
+        self.paragraph(how_to_answer(self.report), "  ")
 
     def items(self, heading: str, texts: Sequence[str]) -> None:
         if texts:

@@ -24,7 +24,7 @@ SECRET = "REDACTED"
 _FINDERS = (in_paths, labelled_in, in_columns, in_formats, random_in)
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])\S|[^\x00-\x7f]")
 _CUT_WORD = re.compile(r"(?<=…)[\w.+=-]{3,200}|(?<![\w.+-])[\w.+-]{3,200}(?=…)")
-_IDS = {"cause", "rule", "kind", "confidence", "outcome", "language"}
+_IDS = {"cause", "rule", "kind", "confidence", "outcome", "language", "questions"}
 _HOST_FIELDS = {"host", "hosts", "node", "node_list", "hostname"}
 _SHORTEST_SECRET, _SHORTEST_WRAPPED, _LONGEST_NAME = 6, 5, 100
 _DEEPEST = 12
