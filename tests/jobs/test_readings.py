@@ -67,6 +67,7 @@ def test_the_jobs_share_is_right_whatever_nvml_says_of_processes(monkeypatch, pr
     readings = "name capability slowdown_temperature temperature uuid"
     unknown = dict.fromkeys(readings.split(), lambda: None)
     device = SimpleNamespace(index=0, processes=lambda: processes, ecc_errors=lambda uncorrected: None, **unknown)
+    device.busy_percent = lambda: None
     device.memory = lambda: Memory(24 * GIB, next(used), 16 * GIB)
     card = gpuwatch.Card(device, SimpleNamespace(includes=lambda pid: pid == os.getpid()))
 

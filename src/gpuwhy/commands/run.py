@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Iterator, Sequence
+from typing import Collection, Iterator, Sequence
 
 from gpuwhy.commands.run_memory import with_memory_repairs
+from gpuwhy.commands.run_silent import with_silent_repair
 from gpuwhy.jobs.prove.experiments import option_changes
 from gpuwhy.jobs.readings.ending import crash_name
 from gpuwhy.jobs.readings.facts import how_it_ended, observe, used_the_gpu
 from gpuwhy.jobs.readings.observed_run import ObservedRun
 from gpuwhy.jobs.readings.torch_memory import Refusal
+from gpuwhy.jobs.record.faults import CPU, wants_the_cpu
 from gpuwhy.jobs.record.recording import Recording
 from gpuwhy.jobs.record.signals import signal_name
 from gpuwhy.jobs.record.stall import is_on_purpose
 from gpuwhy.knowledge.catalog import Catalog
 from gpuwhy.knowledge.experiments import all_experiments
 from gpuwhy.model import Fact, Report, families
-from gpuwhy.model.diagnosis import Check, Clue, Diagnosis, Phrase, RankedCause, Repair, phrase
+from gpuwhy.model.diagnosis import Check, Clue, Diagnosis, Phrase, RankedCause, Repair, phrase, then
 from gpuwhy.model.facts import seen_in
 from gpuwhy.present.answers.run import run_report
 from gpuwhy.present.wording import Writer
@@ -26,11 +28,14 @@ from gpuwhy.reason.rule_witness import written_rules
 from gpuwhy.reason.weighing import Witness
 
 
-def explain_run(recording: Recording, language: str, catalog: Catalog) -> Report:
+def explain_run(recording: Recording, language: str, catalog: Catalog, told: Collection[str] = ()) -> Report:
+    """`told` are the faults to leave out, because the user has heard of them."""
     seen = observe(recording, catalog)
     ending = how_it_ended(seen)
     if ending == "failed":
         diagnosis = _with_own_repairs(diagnose_failure(seen, seen.facts), seen)
+    elif ending == "went-wrong":
+        diagnosis = _went_wrong(seen, told)
     elif ending == "finished":
         diagnosis = _finished(seen)
     else:
@@ -45,10 +50,7 @@ def explain_run(recording: Recording, language: str, catalog: Catalog) -> Report
 
 def notices(recording: Recording) -> Iterator[Phrase]:
     """What is worth saying even of a job that went well."""
-    yield from (phrase("run." + gap) for gap in recording.gaps)
-    imported_torch = "torch" in recording.state.packages
-    if recording.status == 0 and recording.cards and imported_torch and not used_the_gpu(recording):
-        yield phrase("run.finished-without-gpu")
+    return (phrase("run." + gap) for gap in recording.gaps)
 
 
 def diagnose_failure(seen: ObservedRun, facts: Sequence[Fact], witnesses: Sequence[Witness] = WITNESSES) -> Diagnosis:
@@ -56,6 +58,8 @@ def diagnose_failure(seen: ObservedRun, facts: Sequence[Fact], witnesses: Sequen
     diagnosis = rank(complete(facts, catalog), witnesses)
     settled = any(one.confidence == "proved" or one.masked for one in diagnosis.causes)
     has_error = any(catalog.role(fact.kind) == "error" for fact in diagnosis.facts)
+    if seen.by_fault:
+        return diagnosis
     if not settled and not recording.exception and not has_error:
         diagnosis = _wordless(diagnosis, recording)
     is_clear = diagnosis.outcome == "not-gpu" or any(one.confidence != "possible" for one in diagnosis.causes)
@@ -65,6 +69,19 @@ def diagnose_failure(seen: ObservedRun, facts: Sequence[Fact], witnesses: Sequen
         own = rank(complete([fact for fact in facts if fact not in machine], catalog), witnesses).notes
         diagnosis = diagnosis._replace(notes=tuple(note for note in diagnosis.notes if note in own))
     return diagnosis
+
+
+def _went_wrong(seen: ObservedRun, told: Collection[str]) -> Diagnosis:
+    """Each fault is a problem of its own, and no rival of the others."""
+    every = {fact for some in seen.by_fault.values() for fact in some}
+    causes: list[RankedCause] = []
+    for fault in [one for one in seen.by_fault if one not in told] or seen.by_fault:
+        facts = [fact for fact in seen.facts if fact not in every] + seen.by_fault[fault]
+        for best in rank(complete(facts, seen.catalog), [written_rules]).causes[:1]:
+            summary = then(phrase("run.on-cpu"), best.summary) if fault == CPU else best.summary
+            causes.append(with_silent_repair(best._replace(summary=summary), seen, facts))
+    known = tuple(complete(seen.facts, seen.catalog))
+    return Diagnosis("diagnosed", causes[0].summary, tuple(causes), facts=known, alternatives=False)
 
 
 def _wordless(diagnosis: Diagnosis, recording: Recording) -> Diagnosis:
@@ -122,12 +139,10 @@ def _with_option_repair(cause: RankedCause, recording: Recording) -> RankedCause
 def _finished(seen: ObservedRun) -> Diagnosis:
     survived = seen.errors
     diagnosis = rank(complete([fact for fact in seen.facts if fact not in survived], seen.catalog), [written_rules])
-    # A job that finishes can still have gone wrong in one way: it fell back to the CPU.
-    # Only NVIDIA's cards are watched, so on another maker's only the log can show it.
-    if diagnosis.causes and not used_the_gpu(seen.recording) and diagnosis.causes[0].confidence != "possible":
-        if any(fact.kind == "maker.other" for fact in diagnosis.facts):
+    # Where the job is no Python, or the card is not NVIDIA's, only the log can show that it fell back to the CPU.
+    for best in diagnosis.causes[:1] if not used_the_gpu(seen.recording) and not wants_the_cpu(seen.recording) else ():
+        if best.confidence != "possible" and best.cause != "code.bad-values":
             return diagnosis
-        return diagnosis._replace(notes=(phrase("run.finished-without-gpu"), *diagnosis.notes))
     if diagnosis.outcome == "harmless" and not survived:
         return diagnosis
     alarms = survived or [fact for fact in seen.facts if seen.catalog.role(fact.kind) == "warning"]

@@ -1,4 +1,4 @@
-"""Runs as each Python of a watched job starts. Once the job has read its options, nothing of this runs until it ends.
+"""Runs as each Python of a watched job starts. It notes the job's options, follows its work, and saves how it ended.
 
 It leaves `sys.excepthook` alone, because libraries test whether it is the original one.
 """
@@ -19,6 +19,8 @@ _HIGH_DESCRIPTOR = 200
 _PID = os.getpid()
 _noted = {}  # type: Any
 _options = {}  # type: Any
+_vitals = []  # type: Any
+_awaited = {"torch", "jax", "tensorflow", "onnxruntime"}
 
 
 def load(name: str) -> "Any":
@@ -59,18 +61,44 @@ def _answer_stack_requests() -> None:
         return
 
 
+def _with_standard_modules(step: "Any") -> None:
+    """The script's folder leads the path, and a json.py or token.py of the user's must not run."""
+    standard = os.path.dirname(os.__file__)
+    sys.path.insert(0, standard)
+    try:
+        step()
+    finally:
+        sys.path.remove(standard)
+
+
+def _notice_framework(folder: str) -> "Any":
+    """A path hook, which Python asks once for each new folder. A framework's comes up as its import begins."""
+    try:
+        name = os.path.basename(folder)
+        if name in _awaited and name in sys.modules and os.getpid() == _PID:
+            _awaited.remove(name)
+            if not _vitals:
+                _with_standard_modules(lambda: _vitals.append(load("vitals")["Vitals"](_save_living_state)))
+            _vitals[0].watch(name)
+    except Exception:
+        _awaited.clear()
+    raise ImportError
+
+
+def _save_living_state() -> None:
+    _noted["suspect"] = True
+    load("jobstate")["save"](dict(_noted, options=dict(_options)), living=True)
+
+
 def _save_state() -> None:
     failed = getattr(sys, "last_value", None) is not None
     frameworks = ("torch", "tensorflow", "jax", "cupy")
     try:
+        if _vitals and os.getpid() == _PID:
+            _vitals[0].quietly(_vitals[0].finish)
         if os.getpid() == _PID and (failed or _noted or any(name in sys.modules for name in frameworks)):
-            # The script's folder now leads the path, and a json.py or token.py of the user's must not run.
-            standard = os.path.dirname(os.__file__)
-            sys.path.insert(0, standard)
-            try:
-                load("jobstate")["save"](dict(_noted, options=_options) if failed or _noted else {})
-            finally:
-                sys.path.remove(standard)
+            noted = dict(_noted, options=_options) if failed or _noted else {}
+            _with_standard_modules(lambda: load("jobstate")["save"](noted))
         if sys.platform == "win32":
             os.remove(os.path.join(FOLDER, "listening-" + str(_PID)))
     except BaseException:
@@ -86,6 +114,7 @@ def _install() -> None:
     load("parsers")["watch"](_options, with_click=is_trial)
     if is_trial:
         load("trialhooks")["install"](_noted)
+    sys.path_hooks.insert(0, _notice_framework)
     if not faulthandler.is_enabled():
         faulthandler.enable(_open("crashes"), all_threads=False)
     if sys.platform == "win32":

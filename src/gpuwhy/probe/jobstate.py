@@ -21,10 +21,12 @@ _OUT_OF_MEMORY = re.compile(r"out ?of ?memory|alloc|resource_?exhausted|dst tens
 _LIBRARY_FOLDER = re.compile(r"[\\/](?:site|dist)-packages[\\/]")
 
 
-def save(noted: Any) -> None:
-    state = dict(noted, argv=list(map(str, getattr(sys, "argv", ()))), executable=sys.executable)
+def save(noted: Any, living: bool = False) -> None:
+    """`living` is for a job that goes on meanwhile, in another thread."""
+    state = dict(noted, pid=os.getpid(), argv=list(map(str, getattr(sys, "argv", ()))), executable=sys.executable)
     state["python"] = ".".join(str(part) for part in sys.version_info[:3])
-    for read in (_exception, _packages, _process, _torch, _jax, _tensorflow, _holdings, _census):
+    at_the_end = (_exception, _process, _torch, _jax, _tensorflow, _holdings, _census)
+    for read in (_packages, *(() if living else at_the_end)):
         with contextlib.suppress(Exception):
             read(state)
     path = os.path.join(FOLDER, "state-" + str(os.getpid()))

@@ -64,15 +64,15 @@ def _acting(spec: "Any", action: "Any", argument: "Any") -> "Any":
     def execute_then_act(module: "Any") -> None:
         vars(spec.loader).pop("exec_module", None)
         execute(module)
-        _quietly(action, module, argument)
+        quietly(action, module, argument)
 
     spec.loader.exec_module = execute_then_act
     return spec
 
 
-def _quietly(action: "Any", *arguments: "Any") -> None:
+def quietly(action: "Any", *arguments: "Any", **keywords: "Any") -> None:
     try:
-        action(*arguments)
+        action(*arguments, **keywords)
     except Exception:
         return
 
@@ -90,7 +90,8 @@ def _note(options: "Any", flags: "Any", choices: "Any", about: "Any", **fields: 
         options[max(flags, key=len)] = described
 
 
-def _after_calls(owner: "Any", name: str, note: "Any") -> None:
+def after_calls(owner: "Any", name: str, note: "Any") -> "Any":
+    """Gives the function that now stands in the method's place."""
     original = getattr(owner, name)
 
     def call_then_note(*args: "Any", **keywords: "Any") -> "Any":
@@ -100,12 +101,13 @@ def _after_calls(owner: "Any", name: str, note: "Any") -> None:
             # The job's traceback stays its own.
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             raise
-        _quietly(lambda: note(result, *args, **keywords))
+        quietly(note, result, *args, **keywords)
         return result
 
     vars(call_then_note)["__wrapped__"] = original
     call_then_note.__name__, call_then_note.__doc__ = name, original.__doc__
     setattr(owner, name, call_then_note)
+    return call_then_note
 
 
 def _watch_argparse(argparse: "Any", options: "Any") -> None:
@@ -121,7 +123,7 @@ def _watch_argparse(argparse: "Any", options: "Any") -> None:
             fields.update(takes_value=one.nargs != 0, sets=sets if is_switch else None)
             _note(options, one.option_strings, one.choices, one.help, **fields)
 
-    _after_calls(argparse.ArgumentParser, "parse_known_args", note)
+    after_calls(argparse.ArgumentParser, "parse_known_args", note)
 
 
 def _watch_click(click: "Any", options: "Any") -> None:
@@ -133,4 +135,4 @@ def _watch_click(click: "Any", options: "Any") -> None:
             fields.update(takes_value=not is_switch, sets=sets)
             _note(options, one.opts, getattr(one.type, "choices", ()), vars(one).get("help"), **fields)
 
-    _after_calls(click.Command, "parse_args", note)
+    after_calls(click.Command, "parse_args", note)

@@ -8,10 +8,12 @@ import os
 import sys
 from dataclasses import replace
 from functools import partial
+from typing import Collection
 
 from gpuwhy.cli.destinations import rank_of
 from gpuwhy.cli.output import emit, remark, save, tell, tell_failure
 from gpuwhy.cli.parser import Parser
+from gpuwhy.jobs.record.faults import faults_in
 from gpuwhy.jobs.record.recorder import Job, record
 from gpuwhy.jobs.record.recording import Recording
 from gpuwhy.jobs.record.signals import Signals, leave_as
@@ -52,11 +54,12 @@ def run(options: argparse.Namespace) -> int:
     if options.fix:
         job = _with_switches(job, options)
     with Signals() as signals:
-        recording = record(job, signals, partial(_notice_stall, options, set()))
+        told: set[str] = set()
+        recording = record(job, signals, partial(_notice_stall, options, set()), partial(_notice_fault, options, told))
         if not signals.stop:
             signals.allow_ctrl_c()
         try:
-            _report(recording, options)
+            _report(recording, options, told)
         except Exception as error:
             # Whatever became of the report, the exit status is the job's.
             tell_failure(error, options.language)
@@ -83,7 +86,7 @@ def _with_switches(job: Job, options: argparse.Namespace) -> Job:
     return replace(job, environment=environment)
 
 
-def _report(recording: Recording, options: argparse.Namespace) -> None:
+def _report(recording: Recording, options: argparse.Namespace, told: Collection[str]) -> None:
     from gpuwhy.commands.run import explain_run, notices
     from gpuwhy.jobs import switches
     from gpuwhy.jobs.readings.surroundings import with_surroundings
@@ -95,6 +98,10 @@ def _report(recording: Recording, options: argparse.Namespace) -> None:
     switches.remember(recording.command, switches.called_for(report))
     if options.format != "text":
         emit(report, options, sys.stderr)
+    elif report.details["job"]["ending"] == "went-wrong":
+        _tell_faults(
+            recording, "run.heading-finished" if recording.status == 0 else "run.heading-stopped", options, told
+        )
     elif report.details["job"]["ending"] == "failed" or report.outcome == "diagnosed":
         _announce("run.heading" if report.details["job"]["ending"] == "failed" else "run.heading-finished", options)
         emit(report, options, sys.stderr)
@@ -109,6 +116,24 @@ def _announce(key: str, options: argparse.Namespace) -> None:
     rank = rank_of(os.environ)
     tell("")
     tell(f"==== gpuwhy{'' if rank is None else f' [rank {rank}]'}: {say(options.language, key)} ====")
+
+
+def _tell_faults(recording: Recording, heading: str, options: argparse.Namespace, told: Collection[str]) -> None:
+    """Each is told once, but the saved report has them all."""
+    from gpuwhy.commands.run import explain_run
+
+    if options.format == "text" and faults_in(recording).names.difference(told):
+        _announce(heading, options)
+        untold = explain_run(recording, options.language, options.catalog, told)
+        emit(untold, argparse.Namespace(**{**vars(options), "report": None}), sys.stderr)
+    if options.report:
+        save(explain_run(recording, options.language, options.catalog), options)
+
+
+def _notice_fault(options: argparse.Namespace, told: set[str], recording: Recording) -> None:
+    keep_recording(recording, "live")
+    _tell_faults(recording, "run.heading-running", options, told)
+    told |= faults_in(recording).names
 
 
 def _notice_stall(options: argparse.Namespace, told: set[object], recording: Recording) -> None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from itertools import chain
 from typing import Iterator
 
-from gpuwhy.jobs.readings import ending
+from gpuwhy.jobs.readings import ending, silent
 from gpuwhy.jobs.readings.gpu_memory import gpu_memory_facts
 from gpuwhy.jobs.readings.host_memory import host_memory_facts
 from gpuwhy.jobs.readings.observed_run import SOURCE, ObservedRun, reading
@@ -30,13 +31,18 @@ _READERS = (
     gpu_memory_facts,
     ending.stall_facts,
     ending.crash_facts,
+    silent.nan_clues,
 )
 
 
 def observe(recording: Recording, catalog: Catalog) -> ObservedRun:
     seen = ObservedRun(recording, [*_environment(recording), *output_facts(recording, catalog)], catalog)
     seen.facts += _libraries_at_work(recording.state)
-    if how_it_ended(seen) == "failed":
+    ended = how_it_ended(seen)
+    if ended == "went-wrong":
+        seen.by_fault = silent.fault_facts(seen)
+        seen.facts = list(dict.fromkeys(chain(silent.background(seen), *seen.by_fault.values())))
+    elif ended == "failed":
         for reader in _READERS:
             seen.facts += list(reader(seen))
         if _is_gpu_failure(seen):
@@ -47,13 +53,18 @@ def observe(recording: Recording, catalog: Catalog) -> ObservedRun:
 
 
 def how_it_ended(seen: ObservedRun) -> str:
-    """ "finished", "stopped" (someone ended a job that was sound so far) or "failed"."""
+    """ "finished", "stopped" (someone ended a job that was sound so far), "went-wrong" (with no error) or "failed"."""
     recording = seen.recording
     if recording.stall and not is_on_purpose(recording.stall) and (recording.status != 0 or recording.stopped_by):
         return "failed"
     if recording.stopped_by or signal_name(recording.status) in _STOPS or recording.status == _WINDOWS_CTRL_C:
-        return "stopped"
-    return "failed" if recording.status != 0 or _hid_its_failure(seen) else "finished"
+        return "went-wrong" if seen.faults.names else "stopped"
+    if recording.status is None and seen.faults.names:
+        return "went-wrong"
+    # The facts of a job's faults replace those of its output, and are no hidden error.
+    if recording.status != 0 or (not seen.by_fault and _hid_its_failure(seen)):
+        return "failed"
+    return "went-wrong" if seen.faults.names else "finished"
 
 
 def used_the_gpu(recording: Recording) -> bool:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ntpath
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Sequence
 
+from gpuwhy.jobs.record.faults import Faults, faults_in
 from gpuwhy.jobs.record.python_state import Frame
 from gpuwhy.jobs.record.recording import HOLDS_GPU_BYTES, Recording
 from gpuwhy.jobs.settings import Settings
@@ -26,6 +27,8 @@ class ObservedRun:
     recording: Recording
     facts: list[Fact]
     catalog: Catalog
+    # Of a job that went wrong without an error: the part of `facts` that is about each fault.
+    by_fault: dict[str, list[Fact]] = field(default_factory=dict)
 
     def all(self, *kinds: str) -> list[Fact]:
         """The facts of these kinds or families."""
@@ -43,6 +46,10 @@ class ObservedRun:
     @cached_property
     def settings(self) -> Settings:
         return Settings.of(self.recording)
+
+    @cached_property
+    def faults(self) -> Faults:
+        return faults_in(self.recording)
 
     @property
     def is_everyday_error(self) -> bool:

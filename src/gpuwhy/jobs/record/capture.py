@@ -40,6 +40,10 @@ class Capture:
         with self._lock:
             return any(part.endswith((b"> ", b"$ ", b"# ", b": ", b"? ", b") ")) for part in self._unfinished.values())
 
+    def latest(self, size: int) -> bytes:
+        with self._lock:
+            return bytes(self._tail[-size:]) + b"\n".join(self._unfinished.values())
+
     def passages(self) -> list[tuple[int, bytes]]:
         """What was kept, each stretch with the number of its first line."""
         with self._lock:

@@ -65,7 +65,7 @@ class Card:
             for one in sorted(processes, key=lambda one: -(one.used_bytes or 0))
             if one not in own and not (one.graphics and not one.used_bytes)
         ]
-        self._timeline.add(seconds, memory.used_bytes, max(0, share))
+        self._timeline.add(seconds, memory.used_bytes, max(0, share), self.device.busy_percent())
         self._recent.append(CardReading(seconds, memory.used_bytes, max(0, share), exact, tuple(others[:4])))
         temperature = self.device.temperature()
         if temperature is not None:
@@ -123,10 +123,13 @@ class GpuWatch:
         return any(card.holds_job for card in self._cards)
 
     def finish(self) -> list[CardRecord]:
-        """The cards, starting with the one that CUDA would most likely call 0."""
         self._over.set()
         if self._thread.is_alive():
             self._thread.join(_LAST_READING_SECONDS)
+        return self.so_far()
+
+    def so_far(self) -> list[CardRecord]:
+        """The cards, starting with the one that CUDA would most likely call 0."""
 
         def is_first(card: Card) -> bool:
             wanted = self._first_visible

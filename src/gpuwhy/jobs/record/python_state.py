@@ -167,6 +167,7 @@ class PythonState:
     options: dict[str, ParsedOption] = field(default_factory=dict)
     loader: Loader = Loader()
     hook: str = ""
+    pid: int | None = None
     offender: Offender | None = None
     folder: str = ""
     variables: dict[str, str] | None = None

@@ -12,12 +12,13 @@ import subprocess
 import sys
 import threading
 import time
-from dataclasses import dataclass, field
-from typing import Any, Callable, Mapping, Sequence, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Callable, Collection, Mapping, Sequence, TypeVar
 
 from gpuwhy.jobs.record import libraries, stacks, windows
 from gpuwhy.jobs.record.capture import Capture
 from gpuwhy.jobs.record.family import MARK_VARIABLE, Family
+from gpuwhy.jobs.record.faults import FAULTS, faults_in
 from gpuwhy.jobs.record.gpuwatch import GpuWatch
 from gpuwhy.jobs.record.hostwatch import HostWatch
 from gpuwhy.jobs.record.python_state import Stack
@@ -26,11 +27,15 @@ from gpuwhy.jobs.record.relay import Relay
 from gpuwhy.jobs.record.signals import Signals
 from gpuwhy.jobs.record.stall import STUCK_SECONDS, StallWatch, is_on_purpose
 from gpuwhy.jobs.record.timeline import Pace
+from gpuwhy.jobs.record.vitals import Progress
 from gpuwhy.jobs.record.workspace import Workspace
 from gpuwhy.model import InputError
 
 _Result = TypeVar("_Result")
+Told = Callable[[Recording], None]
 _TRIAL_GRACE_SECONDS = 3.0
+_LATEST_OUTPUT_BYTES = 2**15
+_PRINTED_NAN_SECONDS = 4.0
 _STOPPED_DRAIN_SECONDS = 2.0
 # Only these are recorded, because other variables hold passwords and tokens.
 _RECORDED_VARIABLE = re.compile(
@@ -42,7 +47,10 @@ _CRASH = re.compile(r"^(?:Fatal Python error|Windows fatal exception): .+", re.M
 
 @dataclass(frozen=True)
 class Job:
-    """A trial gets no input, shows no output, and is ended when it is stuck or has run for `limit_seconds`."""
+    """A trial gets no input and shows no output.
+
+    It is ended when it is stuck, has one of the `faults`, has run for `limit_seconds`, or has done `enough`.
+    """
 
     command: Sequence[str]
     environment: Mapping[str, str] = field(default_factory=lambda: inherited_environment())
@@ -51,6 +59,8 @@ class Job:
     stuck_seconds: float = STUCK_SECONDS
     # Words that are put before the command, and are no part of the recording.
     launcher: Sequence[str] = ()
+    enough: Callable[[float, Progress], bool] | None = None
+    faults: Collection[str] = FAULTS
 
 
 def inherited_environment() -> dict[str, str]:
@@ -62,15 +72,17 @@ def inherited_environment() -> dict[str, str]:
     return environment
 
 
-def record(job: Job, signals: Signals, on_stall: Callable[[Recording], None] | None = None) -> Recording:
-    """Raises InputError if the command cannot be started."""
-    with contextlib.closing(_Recorder(job, signals, on_stall)) as recorder:
+def record(job: Job, signals: Signals, on_stall: Told | None = None, on_fault: Told | None = None) -> Recording:
+    """`on_fault` is called once for each fault, while the job runs. Raises InputError if it cannot be started."""
+    with contextlib.closing(_Recorder(job, signals, on_stall, on_fault)) as recorder:
         return recorder.run()
 
 
 class _Recorder:
-    def __init__(self, job: Job, signals: Signals, on_stall: Callable[[Recording], None] | None) -> None:
-        self.job, self.signals, self.on_stall = job, signals, on_stall
+    def __init__(self, job: Job, signals: Signals, on_stall: Told | None, on_fault: Told | None) -> None:
+        self.job, self.signals, self.on_stall, self.on_fault = job, signals, on_stall, on_fault
+        self.faults: set[str] = set()
+        self.printed_nan_since: float | None = None
         self.gaps: set[str] = set()
         self.stopped_by: str | None = None
         self.folder = self._safely(os.getcwd) or ""
@@ -158,15 +170,29 @@ class _Recorder:
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 return process.wait(0.2)
-            limit, stall = self.job.limit_seconds, self.stalls.current
-            late = limit is not None and time.monotonic() - self.started > limit
-            if self.job.trial and (late or self.signals.stop or (stall and not is_on_purpose(stall))):
-                self.stopped_by = "time" if late else None if self.signals.stop else "stall"
+            reason = self._safely(self._reason_to_end) if self.job.trial else None
+            if reason or (self.job.trial and self.signals.stop):
+                self.stopped_by = reason
                 self._safely(lambda: self.family.end(0))
                 process.kill()
 
+    def _reason_to_end(self) -> str | None:
+        job, stall, seconds = self.job, self.stalls.current, time.monotonic() - self.started
+        if job.limit_seconds is not None and seconds > job.limit_seconds:
+            return "time"
+        if self.signals.stop:
+            return None
+        if stall and not is_on_purpose(stall):
+            return "stall"
+        if self.faults:
+            return "fault"
+        vitals = self.workspace.vitals()
+        # A job that is ending, perhaps with an error, is left to do so.
+        is_ending = bool(vitals) and all(one.ended for one in vitals)
+        return "enough" if job.enough and not is_ending and job.enough(seconds, Progress.of(vitals)) else None
+
     def _watch(self) -> None:
-        inspection_due, screen = 0.0, None
+        inspection_due, screen, progress = 0.0, None, Progress()
         sampling, inspecting = Pace(0.25), Pace(0.4)
         while True:
             began, elapsed = time.thread_time(), time.monotonic() - self.started
@@ -180,11 +206,14 @@ class _Recorder:
                 self.workspace.collect()
                 self.relay.read_files()
                 earlier, screen = screen, self.console.glance() if self.console else None
-                if screen != earlier or self.relay.is_blocked():
+                done, progress = progress, Progress.of(self.workspace.vitals())
+                if screen != earlier or progress != done or self.relay.is_blocked():
                     self.capture.last_heard = time.monotonic()
                 inspection_due = elapsed + inspecting.pause(elapsed, time.thread_time() - sampled)
                 if self.stalls.check(members, self.capture, self.gpus.activity, self.gpus.holds_job):
                     self._safely(self._announce_stall)
+                if "recorder-broke" not in self.gaps:
+                    self._safely(self._look_for_faults)
             if self.over.wait(sampling.pause(elapsed, sampled - began)):
                 return
 
@@ -194,6 +223,30 @@ class _Recorder:
             if stall and self.on_stall and not is_on_purpose(stall) and not self.over.is_set():
                 with self.relay.own_words():
                     self.on_stall(self._recording(None, time.monotonic()))
+
+    def _look_for_faults(self) -> None:
+        """A whole recording is dear, so a glance comes first."""
+        now, environment = time.monotonic(), dict(self.job.environment)
+        output = [(1, self.capture.latest(_LATEST_OUTPUT_BYTES).decode("utf-8", "replace"))]
+        if self.console and re.search(r"(?i)\b(?:nan|inf)\b", str(self.console.glance())):
+            output.append((1, self.console.text()))
+        glance = Recording(list(self.job.command), None, output=output, variables=environment)
+        glance = replace(glance, vitals=self.workspace.vitals(), cards=self.gpus.so_far())
+        found = faults_in(glance)
+        self.printed_nan_since = (self.printed_nan_since or now) if found.printed else None
+        if found.printed and now - (self.printed_nan_since or now) < _PRINTED_NAN_SECONDS:
+            # The loss may come back, and the job's Python may yet say why it left.
+            found = found._replace(printed=None)
+        if not found.names.intersection(self.job.faults) - self.faults:
+            return
+        with self.announcing:
+            recording = self._recording(None, now)
+            fresh = faults_in(recording).names.intersection(found.names, self.job.faults) - self.faults
+            if fresh and not self.over.is_set():
+                self.faults |= fresh
+                if self.on_fault:
+                    with self.relay.own_words():
+                        self.on_fault(recording)
 
     def _recording(self, status: int | None, ended: float) -> Recording:
         self.workspace.collect()
@@ -213,9 +266,10 @@ class _Recorder:
             output=output,
             variables={name: value for name, value in environment.items() if _RECORDED_VARIABLE.fullmatch(name)},
             driver=self.gpus.driver,
-            cards=self.gpus.finish() if status is not None else [],
+            cards=self.gpus.finish() if status is not None else [] if self.stalls.current else self.gpus.so_far(),
             host=self.host.finish() if self.host else HostRecord(),
             states=states,
+            vitals=self.workspace.vitals(),
             crash=_crash(self.workspace.tail("crashes")),
             stall=self.stalls.at(min(ended, stop[1]) if stop else ended),
             driver_log=self.workspace.driver_log(),

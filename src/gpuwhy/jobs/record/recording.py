@@ -7,12 +7,13 @@ from typing import Sequence
 
 from gpuwhy.jobs.record.python_state import PythonState, Stack, Uncaught
 from gpuwhy.jobs.record.timeline import Row
+from gpuwhy.jobs.record.vitals import Progress, Vitals
 from gpuwhy.model import Fact
 
 # Less than a CUDA context takes.
 HOLDS_GPU_BYTES = 32 * 2**20
 _HOST_COLUMNS = ("seconds", "used", "job", "committed", "cgroup", "shm")
-_CARD_COLUMNS = ("seconds", "used", "job")
+_CARD_COLUMNS = ("seconds", "used", "job", "busy")
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,9 @@ class Shadowed:
 class Recording:
     """`status` is None while the job runs, and negative for a signal.
 
-    `stopped_by` is a signal that we were sent, or "time" or "stall" where we ended a trial. `output` lists stretches
-    with their first line's number, undecodable bytes kept as surrogates. `surroundings` are facts about the machine and
-    the code, gathered after a failure.
+    `stopped_by` is a signal that we were sent, or "time", "stall", "fault" or "enough" where we ended a trial.
+    `output` lists stretches with their first line's number, undecodable bytes kept as surrogates. `surroundings` are
+    facts about the machine and the code, gathered after a failure.
 
     `variables` are those of the process that used the GPU, and `inherited` those that the command started with, among
     them the `read_variables` that the user's `files` ask for. Only variables that are known to be no secrets are kept.
@@ -113,6 +114,7 @@ class Recording:
     cards: list[CardRecord] = field(default_factory=list)
     host: HostRecord = field(default_factory=HostRecord)
     states: list[PythonState] = field(default_factory=list)
+    vitals: list[Vitals] = field(default_factory=list)
     crash: Stack | None = None
     stall: Stall | None = None
     driver_log: str = ""
@@ -129,6 +131,10 @@ class Recording:
     @property
     def text(self) -> str:
         return "\n".join(text for _, text in self.output)
+
+    @property
+    def progress(self) -> Progress:
+        return Progress.of(self.vitals)
 
     @property
     def last_line(self) -> tuple[int, str]:
@@ -174,7 +180,8 @@ class Recording:
 
 
 def _series(rows: Sequence[Row], column: int) -> list[tuple[float, float]]:
-    return [(row[0] or 0, reading) for row in rows for reading in [row[column]] if reading is not None]
+    """Older recordings have fewer columns."""
+    return [(row[0] or 0, reading) for row in rows for reading in row[column : column + 1] if reading is not None]
 
 
 def _fullness(card: CardRecord) -> float:

@@ -12,10 +12,14 @@ from typing import Mapping
 
 from gpuwhy import probe
 from gpuwhy.jobs.record.python_state import PythonState
+from gpuwhy.jobs.record.vitals import Vitals
 from gpuwhy.model.codec import from_json
 from gpuwhy.probe.guard import clear
 
 KEPT_STATES = 8
+_PROBES = ("jobhook", "jobstate", "census", "holdings", "parsers")
+_VITAL_PROBES = ("vitals", "places", "training", "inquest", "feeding", "cpuwork")
+_KEPT_VITALS = 64
 _TAIL_BYTES = 32 * 1024
 _FRESH_SECONDS = 15
 _FILE_LIMIT = 4 * 2**20
@@ -28,11 +32,12 @@ class Workspace:
         self.folder = ""
         self._failed: list[PythonState] = []
         self._others: list[PythonState] = []
+        self._vitals: dict[int, Vitals] = {}
         self._driver_log, self._driver_wrote = "", 0.0
         self._lock = threading.Lock()
         try:
             self.folder = os.path.realpath(tempfile.mkdtemp(prefix="gpuwhy-"))
-            for name in ("jobhook", "jobstate", "census", "holdings", "parsers", *["trialhooks"] * trial, "sitehook"):
+            for name in (*_PROBES, *_VITAL_PROBES, *["trialhooks"] * trial, "sitehook"):
                 with open(self.path("sitecustomize.py" if name == "sitehook" else name + ".py"), "wb") as file:
                     file.write(probe.source(name))
         except OSError:
@@ -57,10 +62,13 @@ class Workspace:
             for entry in sorted(arrived, key=lambda one: one.stat().st_mtime_ns):
                 with contextlib.suppress(ValueError), open(entry.path, "rb") as file:
                     state = from_json(PythonState, json.load(file))
+                    # A process that seemed to go wrong has described itself once before, while it ran.
+                    self._others = [one for one in self._others if one.pid != state.pid]
                     kept = self._failed if state.exception else self._others
                     kept.append(state)
                     del kept[:-KEPT_STATES]
                 os.remove(entry.path)
+            self._collect_vitals()
             # A process that starts the driver may empty its log.
             latest = self.tail("driver.log")
             if latest and latest != self._driver_log:
@@ -68,6 +76,23 @@ class Workspace:
             for name in ("driver.log", "crashes"):
                 if os.path.exists(self.path(name)) and os.path.getsize(self.path(name)) > _FILE_LIMIT:
                     os.truncate(self.path(name), 0)
+
+    def _collect_vitals(self) -> None:
+        for path in [entry.path for entry in os.scandir(self.folder) if entry.name.endswith(".vitals")]:
+            # It is moved first, because its process may replace it at any moment.
+            with contextlib.suppress(OSError, ValueError):
+                os.replace(path, self.path("taken"))
+                with open(self.path("taken"), "rb") as file:
+                    vitals = from_json(Vitals, json.load(file))
+                self._vitals.pop(vitals.pid, None)
+                self._vitals[vitals.pid] = vitals
+        for pid in sorted(self._vitals, key=lambda pid: self._vitals[pid].on_gpu)[:-_KEPT_VITALS]:
+            del self._vitals[pid]
+
+    def vitals(self) -> list[Vitals]:
+        """The latest of each process."""
+        with self._lock:
+            return list(self._vitals.values())
 
     def states(self) -> list[PythonState]:
         """The latest Python processes to end: those that failed, in order, then the others."""

@@ -20,10 +20,11 @@ from gpuwhy.sources.logs.transcript import SMALL_BYTES
 
 _SHOWN_FRAMES = 6
 _SHOWN_STACKS = 3
+_PLACED = ("failed", "stopped")
 
 
 def run_report(diagnosis: Diagnosis, seen: ObservedRun, ending: str, writer: Writer) -> Report:
-    sections, details = [] if ending == "finished" else list(places(seen, writer)), run_details(seen.recording, ending)
+    sections, details = list(places(seen, writer)) if ending in _PLACED else [], run_details(seen.recording, ending)
     refusal = Refusal.of(seen) if ending == "failed" else None
     if refusal:
         sections.append(memory_section(refusal.breakdown(), writer, _about_breakdown(refusal, writer)))
@@ -33,7 +34,7 @@ def run_report(diagnosis: Diagnosis, seen: ObservedRun, ending: str, writer: Wri
         "run",
         sections=sections,
         details=details,
-        texts=output_text(seen.recording) if ending == "failed" else None,
+        texts=output_text(seen.recording) if ending in ("failed", "went-wrong") else None,
         already_run=("run",),
     )
 
@@ -89,6 +90,7 @@ def _timeline(recording: Recording) -> dict[str, Any]:
         return [series[max(bisect(times, moment) - 1, 0)][1] if series else None for moment in seconds]
 
     series = {"gpu_used_bytes": used, "job_gpu_bytes": job, "host_used_bytes": host}
+    series["gpu_busy_percent"] = recording.card_series("busy")
     return {
         "seconds": seconds,
         "series": {name: at_each_moment(points) for name, points in series.items()},

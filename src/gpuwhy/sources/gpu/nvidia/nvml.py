@@ -239,6 +239,10 @@ class _Card(_Functions):
         kernels, memory = rates
         return "spinning" if kernels >= 99 and memory == 0 else "working" if kernels > 5 else "idle"
 
+    def busy_percent(self) -> int | None:
+        rates = (c_uint * 2)()
+        return int(rates[0]) if self.read("GetUtilizationRates", rates) else None
+
     def throttle_reasons(self) -> tuple[str, ...] | None:
         for function in ("GetCurrentClocksEventReasons", "GetCurrentClocksThrottleReasons"):
             bits = self.integer(function, of=c_ulonglong)

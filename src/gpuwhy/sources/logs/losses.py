@@ -1,0 +1,73 @@
+"""Whether the loss that a training log prints became NaN or infinite, and stayed so."""
+
+from __future__ import annotations
+
+import re
+from typing import Iterator, NamedTuple, Sequence
+
+LASTING_NAN = "values.lasting-nan"
+_NUMBER = r"[-+]?(?:nan|inf(?:inity)?|\.?[0-9][0-9.]*(?:e[-+]?[0-9]+)?)"
+_LOSS = re.compile(
+    r"((?:\b(?:val|valid|validation|eval|test|dev|best|min|lowest) )?[\w/.-]{0,30}loss[\w/-]{0,20})"
+    rf"(?:['\"]?\s{{0,4}}[:=]\s{{0,8}}|\s(?:is\s)?\s{{0,8}})(?:['\"\[]|tensor\(|array\()?({_NUMBER})(?![\w])"
+)
+_NOT_TRAINING = re.compile(r"val|test|dev|best|min\b|min_|lowest|scal|weight|coef|lambda|max|thresh")
+_TOTAL = re.compile(r"(?:(?:train(?:ing)?|total|avr|avg|batch|step)[_/.-])?loss(?:[_/](?:train|total|step))?")
+_NAN_GRADIENT = re.compile(r"grad_norm\W{1,4}nan")
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_CLOCK = re.compile(r"\[[0-9:]+<[^\]]*?(?:it/s|s/it)")
+_LONGEST_LINE, _REDRAWS = 2000, 10
+_IN_A_ROW, _IN_A_ROW_SO_FAR = 3, 5
+
+
+class LastingNan(NamedTuple):
+    """The first of the bad lines with which the log's losses end."""
+
+    line: int
+    text: str
+
+
+def lasting_nan(passages: Sequence[tuple[int, str]], still_running: bool = False) -> LastingNan | None:
+    """`passages` are stretches of the log, each with the number of its first line."""
+    first, least = None, _IN_A_ROW_SO_FAR if still_running else _IN_A_ROW
+    distinct: set[str | int] = set()
+    if not any(word in text[-(2**18) :].lower() for _, text in passages[-1:] for word in ("nan", "inf")):
+        return None
+    for number, line in _backwards(passages):
+        is_bad = _is_bad(line.lower())
+        if is_bad is False:
+            break
+        if is_bad:
+            first = (number, line.strip())
+            # A bar is redrawn with the same loss until the next one is logged, so ten redraws count as one.
+            distinct.add(_CLOCK.sub("", line) if "%|" in line else number)
+    else:
+        # There never was a real loss to come back to.
+        least -= 1
+    readings = sum(1 if isinstance(one, str) else _REDRAWS for one in distinct) / _REDRAWS
+    if first is None or readings < least:
+        return None
+    return LastingNan(first[0], first[1][:300])
+
+
+def _backwards(passages: Sequence[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    for start, text in reversed(passages):
+        lines = text.split("\n")
+        for at in reversed(range(len(lines))):
+            if "oss" in lines[at] or "OSS" in lines[at]:
+                drawn = reversed(re.split(r"[\r\b]+", _ESCAPE.sub("", lines[at])))
+                yield from ((start + at, one[:_LONGEST_LINE]) for one in drawn)
+
+
+def _is_bad(line: str) -> bool | None:
+    """None for a line without a training loss. One term of a sum may be NaN by design, so the total decides."""
+    # Trainer's closing line has the mean of the whole run, from which it has left out every NaN.
+    if "train_runtime" in line or "train_loss    " in line:
+        return None
+    losses = [(name, value) for name, value in _LOSS.findall(line) if not _NOT_TRAINING.search(name)]
+    values = [value for name, value in losses if _TOTAL.fullmatch(name)] or [value for _, value in losses]
+    if not values:
+        return None
+    # Trainer prints 0 for a loss that is NaN. A NaN gradient beside a real loss is a step that the scaler skips.
+    is_zeroed = _NAN_GRADIENT.search(line) and not any(value.strip("0.") for value in values)
+    return bool(is_zeroed) or all("n" in value for value in values)
