@@ -12,7 +12,7 @@ from typing import Any, Callable, NamedTuple
 
 from gpuwhy.jobs.confinement import kernel
 from gpuwhy.jobs.confinement.request import Request, signed, status_of
-from gpuwhy.probe.diversion.disk import WRITING, is_special
+from gpuwhy.probe.diversion.disk import WRITING, is_special, kind_of
 from gpuwhy.probe.diversion.overlay import Overlay
 
 HERE = -100
@@ -39,7 +39,9 @@ class Files:
         self._overlay = overlay
         # Paths that the kernel finds by itself. Importing torch and transformers asks 50,000 times about 10,000.
         self._plain: set[tuple[str, bool]] = set()
-        overlay.memos.append(self._plain)
+        # Whether the job has changed nothing in a folder, nor on the way to it. A data loader asks for each file once.
+        self._calm: dict[str, bool] = {}
+        overlay.memos += [self._plain, self._calm]
         self._working: dict[int, _Folder | None] = {}
         # The names not yet given to each reader of a folder, by thread, descriptor and folder.
         self._listings: dict[int, dict[tuple[int, str], list[str]]] = {}
@@ -110,12 +112,23 @@ class Files:
         if not self._overlay.has_changes:
             return None
         asked = request.text(pointer), follow
-        if asked in self._plain:
+        if asked in self._plain or self._is_in_a_calm_folder(request, at, asked[0]):
             return None
         place = self._diverted(self._path(request, at, pointer, follow))
         if not place and asked[0].startswith("/"):
             self._plain.add(asked)
         return place
+
+    def _is_in_a_calm_folder(self, request: Request, at: int, text: str) -> bool:
+        if not text.startswith("/"):
+            if signed(at) != HERE or self._working:
+                return False
+            text = f"{request.link('cwd')}/{text}"
+        folder, _, name = text.rpartition("/")
+        if folder not in self._calm:
+            path = self._named(request, HERE, folder + "/", True)
+            self._calm[folder] = self._overlay.is_untouched(path.name) and not self._diverted(path)
+        return self._calm[folder] and name != ".." and kind_of(text) != stat.S_IFLNK
 
     def _open(self, request: Request, at: int, pointer: int, flags: int, mode: int, *_: int) -> int | None:
         flags = signed(flags)

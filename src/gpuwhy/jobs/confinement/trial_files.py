@@ -58,7 +58,8 @@ class TrialOverlay(Overlay):
                 self._own.add(path)
             elif not self.kind(path):
                 self._check_rights(folder)
-        return path if self.is_direct(path) and folder in self.shared else super()._place(path)
+        # A data loader makes shared memory for every batch, which need not cost what is remembered of other paths.
+        return path if folder == "/dev/shm" and path in self._own else super()._place(path)
 
     def writable(self, path: str, keep: bool = True) -> str:
         self._check_rights(path)
