@@ -98,15 +98,20 @@ def _rendered(report: Report, format_name: str, options: argparse.Namespace) -> 
     if format_name == "json":
         from gpuwhy.present.formats.json_format import render_json
 
-        return render_json(report)
+        return render_json(_redacted(report) if options.redact else report)
     if format_name == "text":
         return render_text(report)
     from gpuwhy.present.formats.html import render_html
     from gpuwhy.present.formats.markdown import render_markdown
-    from gpuwhy.present.redaction.redact import redact_report
 
     render = render_html if format_name == "html" else render_markdown
-    return render(report) if options.no_redact else render(redact_report(report, this_computer=True), redacted=True)
+    return render(report) if options.no_redact else render(_redacted(report), redacted=True)
+
+
+def _redacted(report: Report) -> Report:
+    from gpuwhy.present.redaction.redact import redact_report
+
+    return redact_report(report, this_computer=True)
 
 
 def _can_show(text: str, stream: TextIO) -> bool:

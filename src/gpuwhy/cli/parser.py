@@ -16,7 +16,7 @@ from gpuwhy.present.formats.columns import wrap
 from gpuwhy.present.language import default_language
 from gpuwhy.support.spelling import closest
 
-COMMANDS = ("explain", "rule", "check", "resolve", "fit", "run", "prove", "scan", "selftest", "fleet")
+COMMANDS = ("explain", "rule", "check", "resolve", "fit", "run", "prove", "scan", "selftest", "fleet", "mcp")
 _TAKE_A_JOB = ("fit", "run", "prove")
 _WIDTH = 88
 
@@ -94,6 +94,8 @@ class Parser(argparse.ArgumentParser):
         add("--report", metavar="FILE")
         add("--overwrite", action="store_true")
         add("--no-redact", action="store_true")
+        # For `gpuwhy mcp`: only this process knows the names that the rest of a log gives away.
+        group.add_argument("--redact", action="store_true", help=argparse.SUPPRESS)
         add("--rules", metavar="FOLDER", action="append", default=[])
         add("-h", "--help", action="help")
 

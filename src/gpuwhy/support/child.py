@@ -22,6 +22,12 @@ _RUN_MODULE = (
 )
 
 
+def module_command(name: str, *options: str) -> list[str]:
+    """The words that run one of gpuwhy's own modules, in this Python with those options."""
+    home = os.path.abspath(os.path.join(__file__, *[os.pardir] * len(__name__.split("."))))
+    return [sys.executable, *options, "-c", _RUN_MODULE, home, name]
+
+
 def report(**values: object) -> None:
     """Called in the child, which ends when nobody reads. Others may have left their line open."""
     try:
@@ -63,8 +69,7 @@ class Child:
     @classmethod
     def of_module(cls, name: str, *arguments: str) -> Child:
         """One of gpuwhy's own, which needs only the standard library."""
-        home = os.path.abspath(os.path.join(__file__, *[os.pardir] * len(__name__.split("."))))
-        return cls([sys.executable, "-S", "-c", _RUN_MODULE, home, name, *arguments])
+        return cls([*module_command(name, "-S"), *arguments])
 
     def wait(self, seconds: float) -> bool:
         """Whether it has ended."""

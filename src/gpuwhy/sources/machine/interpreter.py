@@ -104,7 +104,7 @@ class Interpreter:
 
 def describe(python: str | None = None, seconds: float = _SECONDS, options: tuple[str, ...] = ()) -> Interpreter:
     """`python` is a program, or an environment's folder. Raises InputError when it is no working Python 3.6+."""
-    program = _default() if python is None else _program(python)
+    program = default_python() if python is None else program_of(python)
     try:
         child = Child([program, *options, "-", *FRAMEWORKS, *COMPANIONS], probe.source("describe"))
     except (OSError, ValueError) as error:
@@ -140,7 +140,8 @@ def python_in(prefix: str) -> str | None:
     return next(filter(os.path.isfile, (os.path.join(prefix, layout) for layout in layouts)), None)
 
 
-def _program(python: str) -> str:
+def program_of(python: str) -> str:
+    """The interpreter that a path, an environment's folder or a version stands for."""
     # cmd passes on the quote after a closing backslash, and no shell expands the ~ in --python=~/env.
     path = os.path.expanduser(python if os.path.exists(python) else python.strip().strip("\"'"))
     found = python_in(path) if os.path.isdir(path) else None
@@ -152,7 +153,7 @@ def _program(python: str) -> str:
     return found
 
 
-def _default() -> str:
+def default_python() -> str:
     """gpuwhy's own Python, unless pipx or uv gave it a private one, where no framework could be."""
     marks = {"pipx_metadata.json", "uv-receipt.toml"}
     temporary = os.path.basename(os.path.dirname(sys.prefix)).startswith("archive-v")
