@@ -14,6 +14,7 @@ import psutil
 import pytest
 from command_line import EXAMPLE, ROOT, answer, environment
 from jobs.supervised import eventually
+from machine.machine_lab import Environment
 
 from gpuwhy.cli.main import main
 from gpuwhy.cli.parser import command_parser
@@ -84,7 +85,7 @@ def test_the_reading_tools_answer_as_the_commands_do(tmp_path):
         assert ".".join(map(str, sys.version_info[:3])) in json.dumps(await result(session, "check"))
         stack = await result(session, "resolve", requirements=["torch==2.1"], gpu="RTX 5090", driver="570", os="linux")
         assert stack["works"] is False and "cu128" in stack["plans"][0]["install_command"]
-        place = (await result(session, "scan"))["findings"][0]["evidence"][0]
+        place = (await result(session, "scan", paths=[str(tmp_path)]))["findings"][0]["evidence"][0]
         assert (Path(place["source"]), place["line"]) == (Path("src/train.py"), 3)
         model = str(ROOT / "examples/llama-8b")
         fits = [await result(session, "fit", model=model, gpu=gpu, context=4096) for gpu in ("8GB", "RTX 4090")]
@@ -116,7 +117,7 @@ def test_bad_calls_get_an_error_and_nothing_private_leaves(tmp_path):
         assert await refusal(session, "fit", model="--") and not (tmp_path / "b.json").exists()
         missing = await refusal(session, "explain", paths=[f"/home/kimberly/{TOKEN}.log"])
         explained = json.dumps(await result(session, "explain", paths=["a.log"]))
-        assert "/home/user/" in missing and "out of memory" in explained
+        assert "REDACTED" in missing and "out of memory" in explained
         assert not [word for word in ("kimberly", TOKEN) if word in missing + explained]
 
     talk(tmp_path, conversation)
@@ -138,6 +139,18 @@ def test_check_starts_no_python_of_the_working_folder(tmp_path):
         assert (tmp_path / "ran").exists()
 
     talk(tmp_path, conversation, "--allow-run")
+
+
+@needs_sdk
+@needs_posix
+def test_check_and_resolve_look_at_the_python_that_the_user_named(tmp_path):
+    Environment(tmp_path / "jobs").install_torch("2.4.1+cu121")
+
+    async def conversation(session):
+        for tool, given in (("check", {}), ("resolve", {"driver": "450.80"})):
+            assert "2.4.1" in json.dumps(await result(session, tool, **given))
+
+    talk(tmp_path, conversation, "--python", "jobs")
 
 
 @needs_sdk

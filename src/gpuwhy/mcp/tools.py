@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 from gpuwhy.knowledge.store import table
@@ -46,6 +48,7 @@ class Tool:
     required: Sequence[str] = ()
     one_of: Sequence[str] = ()
     runs_code: bool = False
+    python_flag: str = ""
 
     @property
     def input_schema(self) -> dict[str, Any]:
@@ -65,8 +68,8 @@ class Tool:
         words = [self.command, "--lang=" + values.get("language", settings.language)]
         words += [f"--rules={os.path.abspath(folder)}" for folder in settings.rules]
         words += ["--redact"] * settings.redact + ["-"] * ("text" in values)
-        if self.command == "check" and not self.runs_code:
-            words.append("--python=" + settings.python)
+        if self.python_flag:
+            words.append(f"{self.python_flag}={settings.python}")
         job: list[str] = []
         for name, value in values.items():
             if self.arguments[name].get("flag") == "--":
@@ -115,4 +118,7 @@ def _path(given: str) -> str:
     # A pipe or a device may never end.
     if path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
         raise InputError("mcp.not-a-file", path=given)
+    # Redaction would hide the folders above, and the agent could not tell which file is meant.
+    with contextlib.suppress(ValueError):
+        path = str(Path(path).relative_to(Path.cwd()))
     return os.path.join(os.curdir, path) if path.startswith("-") else path

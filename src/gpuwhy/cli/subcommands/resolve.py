@@ -39,6 +39,8 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--extra-index-url", help=argparse.SUPPRESS)
     parser.add_argument("--find-links", "-f", help=argparse.SUPPRESS)
     parser.add_argument("--python", dest="python_version", help=argparse.SUPPRESS)
+    # For `gpuwhy mcp`, which often lives in another environment than the user's jobs.
+    parser.add_argument("--interpreter", help=argparse.SUPPRESS)
     parser.add_argument(*_IDLE_FLAGS, action="store_true", help=argparse.SUPPRESS)
     parser.add_argument(*_IDLE_OPTIONS, help=argparse.SUPPRESS)
 
@@ -65,7 +67,7 @@ def run(options: argparse.Namespace) -> int:
         python=options.python_version,
         cuda=options.cuda,
         cudnn=options.cudnn,
-        machine=[] if options.gpu else _this_machine(),
+        machine=[] if options.gpu else _this_machine(options.interpreter),
         installer=options.installer or next(iter(files.installer), pasted_installer),
         language=options.language,
         catalog=options.catalog,
@@ -74,7 +76,7 @@ def run(options: argparse.Namespace) -> int:
     return int(report.details["works"] is False)
 
 
-def _this_machine() -> list[Fact]:
+def _this_machine(python: str | None) -> list[Fact]:
     from gpuwhy.sources.machine.survey import machine_facts
 
-    return machine_facts()
+    return machine_facts(python)

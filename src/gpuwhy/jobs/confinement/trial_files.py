@@ -100,7 +100,7 @@ class TrialFiles(Files):
 
     def _set_mode(self, request: Request, at: int, pointer: int, mode: int, *_: int) -> int:
         place = self._overlay.locate(self._path(request, at, pointer).name)
-        is_folder = stat.S_ISDIR(os.stat(place).st_mode)
+        is_folder = not is_special(place) and stat.S_ISDIR(os.stat(place).st_mode)
         if self._is_thrown_away(place):
             # It must stay removable.
             os.chmod(place, mode & 0o777 | (0o700 if is_folder else 0))
@@ -124,6 +124,8 @@ class TrialFiles(Files):
     def _execute(self, request: Request, pointer: int, *_: int) -> None:
         """No answer can make the kernel start another file than the one that it finds itself."""
         path = self._path(request, HERE, pointer)
+        if is_special(path.name):
+            return
         place = self._diverted(path)
         if not os.access(place or path.literal, os.X_OK):
             raise os_error(errno.EACCES if os.path.exists(place or path.literal) else errno.ENOENT)

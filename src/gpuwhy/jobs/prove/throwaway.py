@@ -38,6 +38,8 @@ _CACHE_VARIABLE = re.compile(
 _CACHES_AT_HOME = (".cache", ".triton", ".nv", ".cupy", ".keras", "tensorflow_datasets", "nltk_data")
 # Caches that are known by their names, wherever they lie: inductor's, and a repository of the Hub.
 _CACHE_NAME = re.compile(r"torchinductor_.+|(models|datasets)--.+")
+# PyTorch's builder would wait for ever for that of a trial that was ended.
+_BUILD_LOCK = "lock"
 _HOOK = """\
 import sys
 sys.path.insert(0, FOLDER)
@@ -140,6 +142,8 @@ class Throwaway:
         kept = {path for path in made if _is_cache(path, caches)}
         for path in made - kept:
             remove(path)
+        for lock in [lock for path in kept for lock in Path(path).rglob(_BUILD_LOCK)]:
+            remove(str(lock))
         with open(self.scratch / JOURNAL, "ab") as journal:
             journal.write(b"".join(os.fsencode(f"-{path}\0") for path in made - kept))
         _prune(self._overlay.changed, "", caches)
@@ -225,8 +229,7 @@ def _prune(tree: str, path: str, caches: Sequence[str]) -> None:
             if not _is_cache(name, caches):
                 with contextlib.suppress(OSError):
                     os.rmdir(entry.path)
-        # PyTorch's builder would wait for ever for the lock of a trial that was ended.
-        elif not _is_cache(name, caches) or entry.name == "lock":
+        elif not _is_cache(name, caches) or entry.name == _BUILD_LOCK:
             os.unlink(entry.path)
 
 
