@@ -8,7 +8,7 @@ if [ ! -e "$home/ready" ]; then
     rm -rf "$home"
     python3 -m venv "$home"
     "$home/bin/python" -m pip install -q --no-compile torch==2.13.0 numpy transformers==5.17.0 accelerate peft lightning \
-        safetensors ipython tensorboard
+        safetensors ipython tensorboard hydra-core
     touch "$home/ready"
 fi
 # This also writes the bytecode that the tests' processes would otherwise each compile.

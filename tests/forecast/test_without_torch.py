@@ -63,7 +63,7 @@ def test_a_slip_gets_one_message(words, said):
 
 def test_a_python_in_which_the_hook_fails_runs_nothing(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
-        "import os, sys\nif 'GPUWHY_HOOKS' in os.environ: del sys.addaudithook, sys.meta_path[:]"
+        "import os, sys\nif 'keep-path' in os.environ.get('BASH_ENV', ''): del sys.addaudithook, sys.meta_path[:]"
     )
 
     report = fit(sys.executable, "-c", "print('the job ran')", PYTHONPATH=os.pathsep.join([str(tmp_path), *sys.path]))

@@ -29,7 +29,7 @@ def repair_for(rerun: Rerun, recording: Recording, said: Phrase) -> Repair:
 
 def typed(rerun: Rerun, recording: Recording) -> str:
     """For the user's shell. Variables that the job's scripts read may have been given for this one command only."""
-    kept = {} if recording.windows else {name: (recording.inherited or {})[name] for name in recording.read_variables}
+    kept = {} if recording.windows else {name: recording.given_variables[name] for name in recording.read_variables}
     command = join(rerun.command, recording.windows)
     if recording.powershell and command.startswith('"'):
         command = "& " + command

@@ -19,6 +19,7 @@ _HIGH_DESCRIPTOR = 200
 _PID = os.getpid()
 _noted = {}  # type: Any
 _options = {}  # type: Any
+_configs = []  # type: Any
 _vitals = []  # type: Any
 _awaited = {"torch", "jax", "tensorflow", "onnxruntime"}
 
@@ -87,7 +88,7 @@ def _notice_framework(folder: str) -> "Any":
 
 def _save_living_state() -> None:
     _noted["suspect"] = True
-    load("jobstate")["save"](dict(_noted, options=dict(_options)), living=True)
+    load("jobstate")["save"](dict(_noted, options=dict(_options), files=_configs), living=True)
 
 
 def _save_state() -> None:
@@ -97,7 +98,7 @@ def _save_state() -> None:
         if _vitals and os.getpid() == _PID:
             _vitals[0].quietly(_vitals[0].finish)
         if os.getpid() == _PID and (failed or _noted or any(name in sys.modules for name in frameworks)):
-            noted = dict(_noted, options=_options) if failed or _noted else {}
+            noted = dict(_noted, options=_options, files=_configs)
             _with_standard_modules(lambda: load("jobstate")["save"](noted))
         if sys.platform == "win32":
             os.remove(os.path.join(FOLDER, "listening-" + str(_PID)))
@@ -111,7 +112,7 @@ def _install() -> None:
     # This list runs before `atexit`, where frameworks discard the figures that are wanted.
     getattr(threading, "_register_atexit", atexit.register)(_save_state)
     is_trial = os.path.exists(os.path.join(FOLDER, "trialhooks.py"))
-    load("parsers")["watch"](_options, with_click=is_trial)
+    load("parsers")["watch"](_options, with_click=is_trial, configs=_configs)
     if is_trial:
         load("trialhooks")["install"](_noted)
     sys.path_hooks.insert(0, _notice_framework)

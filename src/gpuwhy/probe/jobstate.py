@@ -9,6 +9,8 @@ import linecache
 import os
 import re
 import sys
+import threading
+import time
 import traceback
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 _PACKAGES = ("torch", "torchvision", "tensorflow", "keras", "jax", "cupy", "numpy", "tensorrt", "onnxruntime")
 _OUT_OF_MEMORY = re.compile(r"out ?of ?memory|alloc|resource_?exhausted|dst tensor", re.IGNORECASE)
+_MOST_FILES = 32
 _LIBRARY_FOLDER = re.compile(r"[\\/](?:site|dist)-packages[\\/]")
 
 
@@ -26,7 +29,7 @@ def save(noted: Any, living: bool = False) -> None:
     state = dict(noted, pid=os.getpid(), argv=list(map(str, getattr(sys, "argv", ()))), executable=sys.executable)
     state["python"] = ".".join(str(part) for part in sys.version_info[:3])
     at_the_end = (_exception, _process, _torch, _jax, _tensorflow, _holdings, _census)
-    for read in (_packages, *(() if living else at_the_end)):
+    for read in (_packages, *(() if living else at_the_end), _launch, _values):
         with contextlib.suppress(Exception):
             read(state)
     path = os.path.join(FOLDER, "state-" + str(os.getpid()))
@@ -45,7 +48,7 @@ def _uncaught() -> Any:
     trace = getattr(sys, "last_traceback", None)
     if trace is None or hasattr(sys, "ps1"):
         return None
-    return trace if trace.tb_frame.f_globals.get("__name__") in ("__main__", "runpy") else None
+    return trace if trace.tb_frame.f_globals.get("__name__") in ("__main__", "runpy", "hydra.core.utils") else None
 
 
 def _exception(state: Any) -> None:
@@ -78,6 +81,55 @@ def _process(state: Any) -> None:
     state["memory"] = {name: int(kib) * 1024 for name, kib in sizes}
     with open("/proc/self/maps", errors="replace") as file:
         state["libraries"] = sorted(set(re.findall(r" (/.*/lib(?:cu|nccl|nv)[^/\n]*\.so[.0-9]*)\n", file.read())))
+
+
+def _wanted(name: str) -> Any:
+    with open(os.path.join(FOLDER, "wanted")) as file:
+        return json.load(file)[name]
+
+
+def _launch(state: Any) -> None:
+    wanted = _wanted("variables")
+    state["parent"] = os.getppid()
+    state["variables"] = {name: value for name, value in list(os.environ.items()) if re.fullmatch(wanted, name)}
+    state["folder"] = os.getcwd()
+    # The loader reads its search path only as a process starts, and OpenCV changes the variable later.
+    with open("/proc/self/environ", "rb") as file:
+        paths = re.findall(b"\0LD_LIBRARY_PATH=([^\0]*)", b"\0" + file.read())
+    state["variables"].pop("LD_LIBRARY_PATH", None)
+    state["variables"].update(("LD_LIBRARY_PATH", os.fsdecode(path)) for path in paths)
+
+
+def _values(state: Any) -> None:
+    values, parsers, wanted = load("values"), load("parsers"), _wanted("values")
+    loaded = [sys.modules["__main__"], *list(sys.modules.values())]
+    paths = {path: one for one in loaded for path in [values["attributes"](one).get("__file__")] if type(path) is str}
+    own = {path: module for path, module in paths.items() if path.endswith(".py") and is_users(path)}
+    state["files"] = [*state.get("files", ()), *list(own)[:_MOST_FILES]]
+
+    def read_frames() -> None:
+        running = sys._current_frames().get(threading.main_thread().ident or 0)
+        frames = [frame for frame, _ in (*traceback.walk_tb(_uncaught()), *traceback.walk_stack(running))]
+        frames = [frame for frame in frames if not frame.f_code.co_filename.startswith("<gpuwhy")]
+        frames.sort(key=lambda frame: frame.f_globals is not vars(loaded[0]) and frame.f_code.co_filename not in own)
+        # Once the script has ended, its module has no `__file__`.
+        found = values["take"](frames, [loaded[0], *own.values()], wanted)
+        state.update(found, files=state["files"] + found["files"])
+        for frame in frames:
+            if frame.f_code.co_name == "invoke" and re.search("click|typer", frame.f_globals.get("__name__", "")):
+                context = values["local_names"](frame).get("ctx")
+                if context is not None:
+                    parsers["describe_click"](context, state.setdefault("options", {}))
+
+    # A job that went on meanwhile could not free the tensors of the frames that are being read.
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1)
+    try:
+        if threading.current_thread() is not threading.main_thread():
+            time.sleep(2 * interval)
+        read_frames()
+    finally:
+        sys.setswitchinterval(interval)
 
 
 def _torch(state: Any) -> None:

@@ -1,4 +1,4 @@
-"""Describe the options of the parsers with which a job reads its command line: argparse, all built on it, and click.
+"""Describe the options of the parsers with which a job reads its command line: argparse, click and Hydra.
 
 A parser is often gone by the time the job fails, so it is described as it parses. This runs as every watched Python
 starts, and therefore imports nothing new.
@@ -12,15 +12,17 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def watch(options: "Any", with_click: bool = True) -> None:
+def watch(options: "Any", with_click: bool = True, configs: "Any" = None) -> None:
     """Fill the dict `options` from now on: by its longest flag, each option's fields of `ParsedOption`, as JSON.
 
+    Hydra's keys count as options, and the list `configs` gets the files that they come from.
     Watching click takes an entry in `sys.meta_path`, which slows every import a little. Watching argparse takes none.
     """
+    configs = [] if configs is None else configs
     if with_click:
         after_import({"click": _watch_click}, options)
     if "argparse" in sys.modules:
-        _watch_argparse(sys.modules["argparse"], options)
+        _watch_argparse(sys.modules["argparse"], options, configs)
         return
     finder = sys.path_importer_cache.get(os.path.dirname(os.__file__))  # type: Any
 
@@ -30,7 +32,7 @@ def watch(options: "Any", with_click: bool = True) -> None:
 
     def act(argparse: "Any", options: "Any") -> None:
         del finder.find_spec
-        _watch_argparse(argparse, options)
+        _watch_argparse(argparse, options, configs)
 
     if type(finder).__name__ == "FileFinder":
         finder.find_spec = find_spec
@@ -110,8 +112,10 @@ def after_calls(owner: "Any", name: str, note: "Any") -> "Any":
     return call_then_note
 
 
-def _watch_argparse(argparse: "Any", options: "Any") -> None:
+def _watch_argparse(argparse: "Any", options: "Any", configs: "Any") -> None:
     def note(parsed: "Any", parser: "Any", args: "Any" = None, namespace: "Any" = None) -> None:
+        if "hydra._internal.hydra" in sys.modules:
+            _quietly(_watch_hydra, sys.modules["hydra._internal.hydra"], options, configs)
         # A parser that is fed a list of the program's own would never see a new flag. A subcommand's gets the rest.
         is_subcommand = parser.prog.rpartition(" ")[2] in sys.argv[1:]
         if args is not None and not (set(args) <= set(sys.argv) and (args or is_subcommand or not sys.argv[1:])):
@@ -127,12 +131,41 @@ def _watch_argparse(argparse: "Any", options: "Any") -> None:
 
 
 def _watch_click(click: "Any", options: "Any") -> None:
-    def note(rest: "Any", command: "Any", ctx: "Any", args: "Any") -> None:
-        for one in command.params:
-            is_switch = getattr(one, "is_flag", False)
-            sets = bool(one.secondary_opts) or one.flag_value if is_switch else None
-            fields = {"dest": one.name, "value": ctx.params.get(one.name), "default": one.default}
-            fields.update(takes_value=not is_switch, sets=sets)
-            _note(options, one.opts, getattr(one.type, "choices", ()), vars(one).get("help"), **fields)
+    after_calls(click.Command, "parse_args", lambda rest, command, ctx, args: describe_click(ctx, options))
 
-    after_calls(click.Command, "parse_args", note)
+
+def describe_click(context: "Any", options: "Any") -> None:
+    for one in context.command.params:
+        is_switch = getattr(one, "is_flag", False)
+        sets = bool(one.secondary_opts) or getattr(one, "flag_value", True) if is_switch else None
+        fields = {"dest": one.name, "value": context.params.get(one.name), "default": one.default}
+        fields.update(takes_value=not is_switch, sets=sets)
+        _note(options, one.opts, getattr(one.type, "choices", ()), vars(one).get("help"), **fields)
+
+
+def _watch_hydra(hydra: "Any", options: "Any", configs: "Any") -> None:
+    def note_keys(prefix: str, keys: "Any") -> None:
+        for key, value in keys.items():
+            if isinstance(value, dict) and prefix + str(key) != "hydra":
+                note_keys(prefix + str(key) + ".", value)
+            elif value is None or (_plain(value) is not None and "${" not in str(value)):
+                options[prefix + str(key)] = {"flags": [prefix + str(key)], "value": _plain(value)}
+
+    def note_config(config: "Any", *args: "Any", **keywords: "Any") -> None:
+        keys = sys.modules["omegaconf"].OmegaConf.to_container(config)
+        note_keys("", keys)
+        runtime = keys["hydra"]["runtime"]
+        chosen = ["{}/{}".format(group.partition("@")[0], name) for group, name in runtime["choices"].items()]
+        for folder in (source["path"] for source in runtime["config_sources"] if source["schema"] == "file"):
+            for name in (keys["hydra"]["job"]["config_name"] or "", *chosen):
+                configs.append(os.path.join(folder, name if name.endswith(".yaml") else name + ".yaml"))
+
+    def note_failure(job: "Any", *args: "Any", **keywords: "Any") -> None:
+        # Hydra prints the error itself and exits, so Python never notes it.
+        error = job._return_value
+        if isinstance(error, Exception) and job.status.name == "FAILED":
+            sys.last_type, sys.last_value, sys.last_traceback = type(error), error, error.__traceback__
+
+    if "__wrapped__" not in vars(hydra.run_job):
+        after_calls(hydra.Hydra, "compose_config", note_config)
+        after_calls(hydra, "run_job", note_failure)

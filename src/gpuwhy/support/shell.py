@@ -26,6 +26,11 @@ def join(words: Iterable[str], windows: bool = False) -> str:
     return " ".join(quote(word, windows) for word in words)
 
 
+def is_powershell(variables: Mapping[str, str]) -> bool:
+    """PowerShell adds the user's own module folder, which cmd's environment lacks."""
+    return re.search(r"(?i)\\Users\\[^;]*PowerShell\\Modules", variables.get("PSMODULEPATH", "")) is not None
+
+
 def with_environment(variables: Mapping[str, str | None], command: str, windows: bool, powershell: bool = False) -> str:
     """The lines that set these variables, or with None unset them, and run the command, which may be empty."""
     if not windows:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import shlex
 import subprocess
 import threading
 import time
@@ -17,6 +16,7 @@ import psutil
 from gpuwhy import probe
 from gpuwhy.jobs.confinement import HeldBack, confined
 from gpuwhy.jobs.forecast.traces import Note, Trace
+from gpuwhy.jobs.record.search_path import hook_variables
 from gpuwhy.model import InputError
 from gpuwhy.model.kinds.memory import Room
 
@@ -25,11 +25,6 @@ _OUTPUT_BYTES = 4000
 # What the job is told when no card is known. The capability decides which attention kernel it gets.
 _ANY_CAPABILITY, ANY_CARD_BYTES = "8.6", 80 * 2**30
 _LEAST_FREE_RAM = 2**29
-# A launch script may replace PYTHONPATH, so bash puts the folder back before each command.
-_KEEP_PATH = """trap 'case ":${{PYTHONPATH-}}:" in *:"$GPUWHY_HOOKS":*) ;;
-    *) export PYTHONPATH="$GPUWHY_HOOKS${{PYTHONPATH:+:$PYTHONPATH}}" ;; esac' DEBUG
-{own}
-"""
 
 
 class Setup(NamedTuple):
@@ -86,8 +81,6 @@ class Bench:
         (folder / "dryrun" / "parsers.py").write_bytes(probe.source("parsers"))
         (folder / "jobhook.py").write_bytes(probe.source("dryrun/hook"))
         (folder / "sitecustomize.py").write_bytes(probe.source("sitehook"))
-        own = ". " + shlex.quote(environment["BASH_ENV"]) if environment.get("BASH_ENV") else ""
-        (folder / "keep-path.sh").write_bytes(os.fsencode(_KEEP_PATH.format(own=own)))
         if setup.arguments:
             (folder / "edited-arguments").write_text(json.dumps(setup.arguments), "utf-8")
         if setup.script:
@@ -104,9 +97,7 @@ class Bench:
         (folder / "settings.json").write_text(json.dumps(settings), "utf-8")
         return {
             **environment,
-            "PYTHONPATH": os.pathsep.join(filter(None, (str(folder), environment.get("PYTHONPATH")))),
-            "GPUWHY_HOOKS": str(folder),
-            "BASH_ENV": str(folder / "keep-path.sh"),
+            **hook_variables(str(folder), environment),
             "PYTHONIOENCODING": "utf-8",
             # One worker's threads are enough for the little that is really computed.
             "OMP_NUM_THREADS": "1",

@@ -77,7 +77,7 @@ def option_changes(experiment: Experiment, recording: Recording) -> list[Change]
         values = ((one, max(wanted["least"], int(one.value or 0) // divisor)) for one in options)
         edits = [Edit(one, str(value)) for one, value in values if value < int(one.value or 0)]
         command = rewritten(recording.command, edits)
-        if edits and all(command != change.command for change in changes):
+        if edits and settings.rerun(edits).command == command and all(command != change.command for change in changes):
             changes.append(Change(experiment, " ".join(word for edit in edits for word in edit.words), command))
     return changes
 

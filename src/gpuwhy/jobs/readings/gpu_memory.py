@@ -96,7 +96,8 @@ def _pool(seen: ObservedRun, figures: _Figures) -> Iterator[Fact]:
         (state.jax, "JAX", "run.jax-pool", "XLA_PYTHON_CLIENT_PREALLOCATE", "false"),
         (state.tensorflow, "TensorFlow", "run.tensorflow-pool", "TF_FORCE_GPU_ALLOW_GROWTH", "true"),
     ):
-        if pool and recording.variables.get(variable, "").lower() != on_demand:
+        # One that the job set itself may have come too late.
+        if pool and recording.given_variables.get(variable, "").lower() != on_demand:
             held = pool.pool_bytes or figures.job - figures.torch.reserved_bytes
             if held > 0.4 * figures.total and pool.peak_bytes < 0.6 * held:
                 text = f"{framework}: {size(pool.peak_bytes)} / {size(held)}"

@@ -169,6 +169,7 @@ class PythonState:
     hook: str = ""
     pid: int | None = None
     offender: Offender | None = None
+    parent: int = 0
     folder: str = ""
     variables: dict[str, str] | None = None
     values: dict[str, tuple[bool | int | float | str, ...]] = field(default_factory=dict)

@@ -21,6 +21,7 @@ from gpuwhy.jobs.record.family import MARK_VARIABLE, Family
 from gpuwhy.jobs.record.faults import FAULTS, faults_in
 from gpuwhy.jobs.record.gpuwatch import GpuWatch
 from gpuwhy.jobs.record.hostwatch import HostWatch
+from gpuwhy.jobs.record.launch import LaunchWatch
 from gpuwhy.jobs.record.python_state import Stack
 from gpuwhy.jobs.record.recording import HostRecord, Recording
 from gpuwhy.jobs.record.relay import Relay
@@ -37,11 +38,6 @@ _TRIAL_GRACE_SECONDS = 3.0
 _LATEST_OUTPUT_BYTES = 2**15
 _PRINTED_NAN_SECONDS = 4.0
 _STOPPED_DRAIN_SECONDS = 2.0
-# Only these are recorded, because other variables hold passwords and tokens.
-_RECORDED_VARIABLE = re.compile(
-    r"CUDA_(?:VISIBLE_DEVICES|LAUNCH_BLOCKING|MODULE_LOADING)|PYTORCH_(?:CUDA_)?ALLOC_CONF|XLA_PYTHON_CLIENT_\w+"
-    r"|TF_FORCE_GPU_ALLOW_GROWTH|TF_GPU_ALLOCATOR|NCCL_(?:P2P|IB|SHM)_DISABLE|NCCL_SOCKET_IFNAME|LD_LIBRARY_PATH"
-)
 _CRASH = re.compile(r"^(?:Fatal Python error|Windows fatal exception): .+", re.MULTILINE)
 
 
@@ -94,6 +90,7 @@ class _Recorder:
         self.capture = Capture()
         self.relay = Relay(self.capture, self.family, echo=not job.trial)
         self.host = self._safely(HostWatch)
+        self.launch = LaunchWatch(job.environment)
         self.stalls = StallWatch(self.workspace, job.stuck_seconds)
         at_console = sys.platform == "win32" and None in (self.relay.stdout, self.relay.stderr)
         self.console = self._safely(windows.Console) if at_console else None
@@ -141,7 +138,7 @@ class _Recorder:
             return None
 
     def _start(self) -> subprocess.Popen[bytes]:
-        added = {**self.workspace.variables(self.job.environment), MARK_VARIABLE: self.family.mark}
+        added = {**self.workspace.variables(self.job.command, self.job.environment), MARK_VARIABLE: self.family.mark}
         self.signals.expect(self.family.mark, self.workspace.folder, self.job.trial)
         try:
             process = _spawn(
@@ -203,6 +200,7 @@ class _Recorder:
                 members = self.family.refresh()
                 if self.host:
                     self.host.inspect(elapsed, members)
+                self.launch.inspect(members)
                 self.workspace.collect()
                 self.relay.read_files()
                 earlier, screen = screen, self.console.glance() if self.console else None
@@ -255,8 +253,8 @@ class _Recorder:
         output = [(line, data.decode("utf-8", "surrogateescape")) for line, data in self.capture.passages()]
         if self.console:
             output.append((1, self.console.text()))
-        stop, environment = self.signals.stop, self.job.environment
-        return Recording(
+        stop = self.signals.stop
+        recording = Recording(
             command=list(self.job.command),
             status=status,
             seconds=round(ended - self.started, 2),
@@ -264,7 +262,6 @@ class _Recorder:
             windows=sys.platform == "win32",
             stopped_by=self.stopped_by or (stop[0] if stop and stop[1] <= ended + 0.5 else None),
             output=output,
-            variables={name: value for name, value in environment.items() if _RECORDED_VARIABLE.fullmatch(name)},
             driver=self.gpus.driver,
             cards=self.gpus.finish() if status is not None else [] if self.stalls.current else self.gpus.so_far(),
             host=self.host.finish() if self.host else HostRecord(),
@@ -274,9 +271,11 @@ class _Recorder:
             stall=self.stalls.at(min(ended, stop[1]) if stop else ended),
             driver_log=self.workspace.driver_log(),
             libraries=loaded,
-            shadowed=libraries.shadowed(loaded, environment) if status else [],
             gaps=sorted(self.gaps),
         )
+        recording = self._safely(lambda: self.launch.describe(recording)) or recording
+        environment = {**self.job.environment, **recording.variables}
+        return replace(recording, shadowed=libraries.shadowed(loaded, environment) if status else [])
 
 
 def _crash(dumps: str) -> Stack | None:

@@ -149,12 +149,30 @@ class Recording:
         # A helper process may fail with its output hidden, and the job carry on.
         shown = [state for state in failed if state.exception and state.exception.message[:60].strip() in self.text]
         richest = max(reversed(self.states), key=lambda one: len(one.packages), default=PythonState())
-        return next(iter(shown or failed[-1:]), richest)
+        return next(iter(shown or failed[-1:]), self._behind(richest))
+
+    @property
+    def worker(self) -> PythonState:
+        """As `state`, but never a launcher, which fails when the Python that it started exits with an error."""
+        return self._behind(self.state)
+
+    def _behind(self, state: PythonState) -> PythonState:
+        """A launcher has no GPU figures of its own, and hands the end of its arguments to a child."""
+        for child in () if state.torch or state.jax or state.tensorflow else self.states:
+            given = child.argv[1:]
+            is_handed_on = len(given) < len(state.argv) - 1 and state.argv[len(state.argv) - len(given) :] == given
+            if state.pid and child.parent == state.pid and is_handed_on and child.argv[:1] != ("-c",):
+                return child
+        return state
 
     @property
     def argv(self) -> tuple[str, ...]:
         """Of the process that used the GPU, from its script or program on."""
-        return self.arguments or self.state.argv
+        return self.arguments or self.worker.argv
+
+    @property
+    def given_variables(self) -> dict[str, str]:
+        return self.variables if self.inherited is None else self.inherited
 
     @property
     def exception(self) -> Uncaught | None:

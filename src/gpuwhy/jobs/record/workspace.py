@@ -8,16 +8,20 @@ import os
 import tempfile
 import threading
 import time
-from typing import Mapping
+from dataclasses import replace
+from typing import Mapping, Sequence
 
 from gpuwhy import probe
+from gpuwhy.jobs.record.launch import wanted
+from gpuwhy.jobs.record.own_files import own_files
 from gpuwhy.jobs.record.python_state import PythonState
+from gpuwhy.jobs.record.search_path import hook_variables
 from gpuwhy.jobs.record.vitals import Vitals
 from gpuwhy.model.codec import from_json
 from gpuwhy.probe.guard import clear
 
 KEPT_STATES = 8
-_PROBES = ("jobhook", "jobstate", "census", "holdings", "parsers")
+_PROBES = ("jobhook", "jobstate", "census", "holdings", "values", "parsers")
 _VITAL_PROBES = ("vitals", "places", "training", "inquest", "feeding", "cpuwork")
 _KEPT_VITALS = 64
 _TAIL_BYTES = 32 * 1024
@@ -40,16 +44,23 @@ class Workspace:
             for name in (*_PROBES, *_VITAL_PROBES, *["trialhooks"] * trial, "sitehook"):
                 with open(self.path("sitecustomize.py" if name == "sitehook" else name + ".py"), "wb") as file:
                     file.write(probe.source(name))
+            with open(self.path("wanted"), "wb") as file:
+                file.write(wanted())
         except OSError:
             self.remove()
 
     def path(self, name: str) -> str:
         return os.path.join(self.folder, name)
 
-    def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
+    def variables(self, command: Sequence[str], environment: Mapping[str, str]) -> dict[str, str]:
         if not self.folder:
             return {}
-        added = {"PYTHONPATH": os.pathsep.join(filter(None, (self.folder, environment.get("PYTHONPATH"))))}
+        try:
+            added = hook_variables(
+                self.folder, environment, [" ".join(command), *own_files(command, [os.curdir]).values()]
+            )
+        except OSError:
+            added = hook_variables(self.folder, environment, ())
         # Drivers for CUDA 12.9 and later write there why a call failed, whatever the job does with the status.
         return added if "CUDA_LOG_FILE" in environment else {**added, "CUDA_LOG_FILE": self.path("driver.log")}
 
@@ -63,7 +74,9 @@ class Workspace:
                 with contextlib.suppress(ValueError), open(entry.path, "rb") as file:
                     state = from_json(PythonState, json.load(file))
                     # A process that seemed to go wrong has described itself once before, while it ran.
-                    self._others = [one for one in self._others if one.pid != state.pid]
+                    for earlier in [one for one in self._others if one.pid == state.pid]:
+                        self._others.remove(earlier)
+                        state = _with_earlier_settings(state, earlier)
                     kept = self._failed if state.exception else self._others
                     kept.append(state)
                     del kept[:-KEPT_STATES]
@@ -116,3 +129,14 @@ class Workspace:
         if self.folder:
             clear(self.folder, still_named)
         self.folder = ""
+
+
+def _with_earlier_settings(state: PythonState, earlier: PythonState) -> PythonState:
+    """What a function held is gone once it has returned."""
+    return replace(
+        state,
+        options={**earlier.options, **state.options},
+        values={**state.values, **earlier.values},
+        loaders=earlier.loaders or state.loaders,
+        files=tuple(dict.fromkeys((*earlier.files, *state.files))),
+    )

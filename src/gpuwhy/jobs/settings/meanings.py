@@ -27,11 +27,10 @@ class _Constant(ParsedOption):
 
 class Settings:
     def __init__(self, recording: Recording) -> None:
-        self._recording, self._state = recording, recording.state
-        inherited = recording.variables if recording.inherited is None else recording.inherited
-        self._routes = Routes(recording.command, recording.argv, recording.files, inherited)
+        self._recording, self._state = recording, PythonState() if recording.arguments else recording.worker
+        self._routes = Routes(recording.command, recording.argv, recording.files, recording.given_variables)
         # The processes that `multiprocessing` starts have their parent's arguments, and do not parse them again.
-        alike = [state for state in (self._state, *recording.states) if state.argv == self._state.argv]
+        alike = [state for state in (self._state, *recording.states) if state.argv == recording.argv]
         self._parsed = next((list(state.options.values()) for state in alike if state.options), [])
 
     @classmethod

@@ -87,8 +87,8 @@ class Script:
         return Place.within(self.path, self._text, "", calls[0].span("start"), (end, end))
 
     def _calls(self, program: str) -> list[re.Match[str]]:
-        start = rf"""(?P<start>(?<![\w-]){program}["']?(?:[ \t]+[a-z]+(?!\S))?)(?!\S)"""
-        return list(re.finditer(rf"^.*?{start}.*", self._code, re.MULTILINE)) if program else []
+        start = rf"""(?P<start>(?<![\w-]){program}["']?(?:[ \t]+[a-z]+{_END})?){_END}"""
+        return list(re.finditer(rf"{start}(?:>&|[^\n;&|])*", self._code)) if program else []
 
     def _assignment(self, found: re.Match[str]) -> Assignment:
         name, parts = found["name"], found.groupdict()

@@ -15,6 +15,7 @@ from gpuwhy.model.kinds.environment import System, Version
 from gpuwhy.model.kinds.machine import Room, Ulimit, Variable
 from gpuwhy.sources.machine import host
 from gpuwhy.support import files
+from gpuwhy.support.shell import is_powershell
 
 _GIB = 2**30
 _DOCKER_SHM = 64 * 2**20
@@ -42,8 +43,7 @@ def system_facts(variables: Mapping[str, str]) -> Iterator[Fact]:
         yield Version(seen_in("system", kernel), kernel).as_fact("machine.kernel")
     if in_container(variables):
         yield Fact("env.container", source="system")
-    # PowerShell adds the user's own module folder, which cmd's environment lacks.
-    if name == "windows" and re.search(r"(?i)\\Users\\[^;]*PowerShell\\Modules", variables.get("PSMODULEPATH", "")):
+    if name == "windows" and is_powershell(variables):
         yield Fact("env.powershell", source="system")
     folders = variables.get("PATH", "").split(os.pathsep)
     if name == "linux" and any(os.path.isfile(os.path.join(folder, "sbatch")) for folder in folders):
