@@ -45,7 +45,33 @@ ONCE_SEEN = '(until [ -z "$RUN" ] || grep -qs job.py:6 .told; do sleep 0.05; don
 LATE = "(read x <&9; python -c 'import sys; print(sys.argv[1])' late >&2; touch late) &"
 LAUNCHES = "for card in 0 1; do nohup python job.py > log$card 2>&1 & done"
 GIT = "git init -q .repo; cd .repo; seq 200 > a; git add a; seq 2 2 400 > a; export GIT_PAGER=less LESS=-RXPpaused; "
+# The Python says whether the recorder got in, but only in a file that is not compared.
+HOOKED = "import faulthandler, sys; print(sys.path[1]); open('.hooked', 'w').write(str(faulthandler.is_enabled()))"
+CHECKED = '; [ -z "$RUN" ] || grep -q True .hooked'
+
+
+def bash_script(text, flags="", check=CHECKED):
+    return f"cat > go.sh <<'END'\n{text}\nEND\n$RUN bash {flags} go.sh one{check}"
+
+
+REPLACES_PATH = """set -euo pipefail; export PYTHONPATH=/own
+trap 'echo "left $? $BASH_COMMAND $LINENO"' EXIT ERR
+mkdir -p .made; echo $_ $PYTHONPATH; false | true || echo ${PIPESTATUS[@]} $?
+train() { local n=$1; (python job.py "$n"); }
+[[ ab =~ a(b) ]]; train "$@"; echo ${BASH_REMATCH[1]} $(jobs)"""
 ANYWHERE = {
+    "replaced-path": Row(bash_script(REPLACES_PATH), b".made /own", HOOKED),
+    "replaced-path-traced": Row(bash_script("export PYTHONPATH=/own\npython job.py", "-x"), b"+ python", HOOKED),
+    "replaced-path-own-bash-env": Row(
+        "echo 'own() { echo mine; }' > .env; export BASH_ENV='$PWD/.env'\n" + bash_script("own\n" + REPLACES_PATH),
+        b"mine",
+        HOOKED,
+    ),
+    "replaced-path-as-a-folder": Row(bash_script("PYTHONPATH=$PWD\npython $PYTHONPATH/job.py", "", ""), b"[[0", HOOKED),
+    "replaced-path-verbose": Row(bash_script("set -v\nPYTHONPATH=/own\necho $-", "", ""), b"echo $-"),
+    "replaced-path-return-trap": Row(
+        bash_script("PYTHONPATH=/own\ng() { :; }\nf() { trap 'echo tidy' RETURN; g; echo work; }; f", "", ""), b"tidy"
+    ),
     "bytes": Row("$RUN python job.py", b"\xff", "import os; os.write(1, bytes(range(256)) * 300 + b'\\r\\n\\r')"),
     "many-lines": Row("$RUN seq 50000", b"49999"),
     "status": Row("$RUN sh -c 'echo out; echo err >&2; exit 7'", b"[[7"),

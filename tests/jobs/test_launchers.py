@@ -1,5 +1,6 @@
 """Real scripts and configuration files around a real Python. Each repair is followed to the letter, and must arrive."""
 
+# ruff: noqa: E501
 import json
 import os
 import subprocess
@@ -8,6 +9,7 @@ import textwrap
 
 import pytest
 from jobs.supervised import environment, linux_only
+from jobs.test_with_torch import PYTHON
 
 from gpuwhy.commands.setting_repairs import repair_by
 from gpuwhy.jobs.record.recorder import Job, record
@@ -217,3 +219,63 @@ def test_a_key_or_constant_is_named_only_if_the_job_used_it(project, files, type
 
     assert project.follow(settings.set_number("batch", 4)) == (said, command)
     assert project.got["batch"] == 4
+
+
+@pytest.fixture
+def torch_project(tmp_path, monkeypatch):
+    return Project(tmp_path, monkeypatch, PYTHON)
+
+
+@pytest.mark.testbed
+@pytest.mark.parametrize(
+    "launcher", ["accelerate launch --mixed_precision fp16", "torchrun --standalone --local-addr 127.0.0.1"]
+)
+def test_the_settings_are_those_of_the_process_behind_a_launcher(torch_project, launcher):
+    script = f"export PYTHONPATH=$PWD {CARD}=3\nB=${{B:-16}}\n{launcher} t.py \\\n  --bs $B"
+    # It ends with no exception of its own, and the launcher then with one.
+    torch_project.write(
+        {"t.py": PARSES + "import torch" + ENDING.replace("MemoryError", "SystemExit(1)"), "go.sh": script}
+    )
+    settings = torch_project.record("bash go.sh")
+
+    assert (torch_project.recording.argv, torch_project.recording.variables[CARD]) == (("t.py", "--bs", "16"), "3")
+    assert settings.rerun([settings.set_number("batch", 4)]).variables == {"B": "4"}
+    if "fp16" in launcher:
+        assert settings.rerun([settings.turn_on("bfloat16")]).label == "go.sh:3 --mixed_precision bf16"
+
+
+@pytest.mark.testbed
+def test_a_key_of_hydra_is_overridden_by_the_command(torch_project):
+    main = "import hydra\n@hydra.main('conf', 'config', '1.3')\ndef main(c):\n    used = c.train.batch_size"
+    torch_project.write(
+        {
+            "t.py": main + textwrap.indent(ENDING, "    ") + "main()",
+            "conf/config.yaml": "defaults: [{train: small}, _self_]\nseed: 1\nval: {batch_size: 16}",
+            "conf/train/small.yaml": "lr: 1e-3\nbatch_size: 16",
+            "conf/train/other.yaml": "batch_size: 16",
+        }
+    )
+    settings = torch_project.record("python t.py seed=2 --config-name config")
+
+    assert torch_project.recording.exception.type == "MemoryError"
+    assert torch_project.follow(settings.set_number("batch", 4)) == (
+        overrides("train.batch_size", 2, "conf/train/small.yaml"),
+        "python t.py seed=2 train.batch_size=4 --config-name config",
+    )
+    assert torch_project.got["batch"] == 4
+
+
+@pytest.mark.testbed
+@pytest.mark.parametrize(
+    ("head", "tail"),
+    [
+        ("import click\n@click.command()\n@click.option('--bs', default=16)\ndef main(bs):", "main()"),
+        ("import typer\ndef main(bs: int = 16):", "typer.run(main)"),
+    ],
+)
+def test_an_option_of_click_or_typer_is_a_flag(torch_project, head, tail):
+    torch_project.write({"t.py": head + "\n    used = bs" + textwrap.indent(ENDING, "    ") + tail})
+    settings = torch_project.record("python t.py")
+
+    assert torch_project.follow(settings.set_number("batch", 4)) == ("", "python t.py --bs 4")
+    assert torch_project.got["batch"] == 4

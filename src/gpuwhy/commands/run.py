@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Collection, Iterator, Sequence
 
-from gpuwhy.commands.run_memory import with_memory_repairs
+from gpuwhy.commands.run_memory import with_memory_repairs, with_smaller_setting
 from gpuwhy.commands.run_silent import with_silent_repair
-from gpuwhy.jobs.prove.experiments import option_changes
 from gpuwhy.jobs.readings.ending import crash_name
 from gpuwhy.jobs.readings.facts import how_it_ended, observe, used_the_gpu
 from gpuwhy.jobs.readings.observed_run import ObservedRun
@@ -16,9 +15,8 @@ from gpuwhy.jobs.record.recording import Recording
 from gpuwhy.jobs.record.signals import signal_name
 from gpuwhy.jobs.record.stall import is_on_purpose
 from gpuwhy.knowledge.catalog import Catalog
-from gpuwhy.knowledge.experiments import all_experiments
 from gpuwhy.model import Fact, Report, families
-from gpuwhy.model.diagnosis import Check, Clue, Diagnosis, Phrase, RankedCause, Repair, phrase, then
+from gpuwhy.model.diagnosis import Check, Clue, Diagnosis, Phrase, RankedCause, phrase, then
 from gpuwhy.model.facts import seen_in
 from gpuwhy.present.answers.run import run_report
 from gpuwhy.present.wording import Writer
@@ -114,7 +112,7 @@ def _with_own_repairs(diagnosis: Diagnosis, seen: ObservedRun) -> Diagnosis:
         refusal = Refusal.of(seen) if best.cause == "gpu-memory.workload" else None
         worked_out = refusal and with_memory_repairs(best, refusal)
         if not worked_out and not _is_beyond_options(best, diagnosis.facts, seen.catalog):
-            worked_out = _with_option_repair(best, seen.recording)
+            worked_out = with_smaller_setting(best, seen)
         return diagnosis._replace(causes=(worked_out or best, *diagnosis.causes[1:]))
     return diagnosis
 
@@ -123,17 +121,6 @@ def _is_beyond_options(cause: RankedCause, facts: Sequence[Fact], catalog: Catal
     """Whether it failed where no option of the batch or the loader matters."""
     beyond_batch = any(catalog.is_a(fact.kind, "memory.batch-cannot-help") for fact in facts)
     return any(fact.kind == "job.loading-model" for fact in facts) or (beyond_batch and "gpu-memory" in cause.cause)
-
-
-def _with_option_repair(cause: RankedCause, recording: Recording) -> RankedCause:
-    """Where the command line has the option that the advice is about, spell the command out."""
-    for experiment in all_experiments():
-        changes = option_changes(experiment, recording) if cause.cause in experiment.repairs else []
-        if changes and experiment.option:
-            change = changes[-1] if experiment.option["least"] == 0 else changes[0]
-            repair = Repair(phrase("run.try-option", change=change.label), change.typed(recording.windows))
-            return cause._replace(repairs=(*cause.repairs[:1], repair, *cause.repairs[1:]))
-    return cause
 
 
 def _finished(seen: ObservedRun) -> Diagnosis:

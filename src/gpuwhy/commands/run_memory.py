@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from functools import reduce
-from typing import Iterator
+from typing import Iterable, Iterator
 
+from gpuwhy.commands.setting_repairs import repair_for
 from gpuwhy.jobs.memory_needs import Needs, Plan, plans
-from gpuwhy.jobs.readings.torch_memory import Refusal
-from gpuwhy.jobs.settings import Edit, rewritten
+from gpuwhy.jobs.readings.observed_run import ObservedRun
+from gpuwhy.jobs.readings.torch_memory import EVALUATING, Refusal
+from gpuwhy.jobs.settings import Edit, Settings
 from gpuwhy.model.diagnosis import Check, Phrase, RankedCause, Repair, phrase, then
 from gpuwhy.support.shell import join
 
 _MOST_PLANS = 3
+_FROM_WORKERS = ("code.fork", "host-memory.shm", "host-memory.ram")
 _SAID = {
     "checkpointing": "remedy.checkpointing",
     "fused": "remedy.fused",
@@ -56,11 +59,43 @@ def with_memory_repairs(cause: RankedCause, refusal: Refusal) -> RankedCause | N
     repairs = [advice.repair(plan) for plan in found[:_MOST_PLANS]] or list(advice.shorter())
     if not repairs:
         return cause if needs.fixed > needs.room or needs.batch == 1 else None
-    check = Check(phrase("remedy.confirm", job_command=advice.typed(())), ("fit",))
+    recording = refusal.seen.recording
+    check = Check(phrase("remedy.confirm", job_command=join(recording.command, recording.windows)), ("fit",))
     # A cap that the job set itself may simply be lifted.
     first = cause.repairs[:1] if facts.has("memory.capped") else ()
     rest = [one for one in cause.repairs if not found and one not in first]
     return cause._replace(repairs=(*first, *repairs, *rest), checks=(check,))
+
+
+def with_smaller_setting(cause: RankedCause, seen: ObservedRun) -> RankedCause:
+    """Without live figures: half the batch, or no workers, in the job's own settings."""
+    settings = seen.settings
+    edits: list[Edit | None] = []
+    if cause.cause == "gpu-memory.workload":
+        is_evaluating = seen.completed.has(*EVALUATING)
+        meaning = "evaluation-batch" if is_evaluating and settings.number("evaluation-batch") else "batch"
+        old = settings.number(meaning) or 0
+        phase = "evaluation" if is_evaluating else "training" if settings.number("accumulation") else ""
+        if old > 1:
+            said, edits = _lowered(settings, meaning, old, old // 2, phase)
+    elif cause.cause in _FROM_WORKERS and settings.number("workers"):
+        said, edits = phrase("remedy.no-workers", old=settings.number("workers")), [settings.set_number("workers", 0)]
+    if not any(edits):
+        return cause
+    repair = repair_for(settings.rerun(filter(None, edits)), seen.recording, said)
+    return cause._replace(repairs=(*cause.repairs[:1], repair, *cause.repairs[1:]))
+
+
+def _lowered(
+    settings: Settings, meaning: str | None, old: int, new: int, phase: str
+) -> tuple[Phrase, list[Edit | None]]:
+    lowered = settings.set_number(meaning, new) if meaning else None
+    if phase != "training":
+        return phrase("remedy.evaluation-batch" if phase else "remedy.batch", old=old, new=new), [lowered]
+    times = -(-old // new)
+    raised = lowered and settings.set_number("accumulation", (settings.number("accumulation") or 1) * times)
+    said = "remedy.batch-accumulated" if raised else "remedy.batch-to-accumulate"
+    return phrase(said, old=old, new=new, times=times), [lowered, raised]
 
 
 class _Advice:
@@ -83,15 +118,14 @@ class _Advice:
     def _has_adafactor(self) -> bool:
         return not self.refusal.seen.completed.meeting("torch<2.5")
 
-    def typed(self, edits: tuple[Edit, ...]) -> str:
-        recording = self.refusal.seen.recording
-        return join(rewritten(recording.command, edits), recording.windows)
+    def by(self, edits: Iterable[Edit | None], said: Iterable[Phrase]) -> Repair:
+        return repair_for(self.settings.rerun(filter(None, edits)), self.refusal.seen.recording, reduce(then, said))
 
     def would_shrink(self, remedy: str) -> bool:
         return bool(self.settings.turn_on(remedy) and Needs(0, self.needs.weights, self.needs.float32).after(remedy))
 
     def unsized(self, remedy: str) -> Repair:
-        return Repair(phrase(_SAID[remedy]), self.typed(tuple(filter(None, [self.settings.turn_on(remedy)]))))
+        return self.by([self.settings.turn_on(remedy)], [phrase(_SAID[remedy])])
 
     def repair(self, plan: Plan) -> Repair:
         edits = [self.settings.turn_on(remedy) for remedy in plan.remedies]
@@ -103,24 +137,15 @@ class _Advice:
         # Where the step had already passed or not begun, its size is unknown.
         estimate = "remedy.estimate" if self.needs.layers or self.needs.logits else "remedy.counted"
         said.append(phrase(estimate, need_bytes=plan.peak, room_bytes=self.refusal.room))
-        made = tuple(filter(None, edits))
-        return Repair(reduce(then, said), self.typed(made) if made else None, "worth-trying", code or None)
+        return self.by(edits, said)._replace(code=code or None)
 
     def _smaller_batch(self, share: float) -> tuple[Phrase, list[Edit | None]]:
-        old, settings = self.needs.batch, self.settings
+        old = self.needs.batch
         if old is None:
             return phrase("remedy.batch-share", times=round(1 / share)), []
-        batch = round(old * share)
-        meaning = self.refusal.batch_meaning
-        lowered = settings.set_number(meaning, batch) if meaning else None
-        if not self.refusal.is_training:
-            return phrase(
-                "remedy.evaluation-batch" if self.refusal.is_evaluating else "remedy.batch", old=old, new=batch
-            ), [lowered]
-        times = -(-old // batch)
-        raised = lowered and settings.set_number("accumulation", (settings.number("accumulation") or 1) * times)
-        said = "remedy.batch-accumulated" if raised else "remedy.batch-to-accumulate"
-        return phrase(said, old=old, new=batch, times=times), [lowered, raised]
+        refusal = self.refusal
+        phase = "training" if refusal.is_training else "evaluation" if refusal.is_evaluating else ""
+        return _lowered(self.settings, refusal.batch_meaning, old, round(old * share), phase)
 
     def shorter(self) -> Iterator[Repair]:
         """Where not even one sample fits. The step shrinks at least as fast as its length."""
@@ -132,5 +157,5 @@ class _Advice:
                 said, edits = self._smaller_batch(1 / batch) if batch > 1 else (None, [])
                 estimate = phrase("remedy.estimate", need_bytes=peak, room_bytes=self.refusal.room)
                 sentences = filter(None, (phrase("remedy.shorter", old=length, new=length >> times), said, estimate))
-                yield Repair(reduce(then, sentences), self.typed((edit, *filter(None, edits))))
+                yield self.by([edit, *edits], sentences)
                 return

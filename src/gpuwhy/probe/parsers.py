@@ -140,7 +140,8 @@ def describe_click(context: "Any", options: "Any") -> None:
         sets = bool(one.secondary_opts) or getattr(one, "flag_value", True) if is_switch else None
         fields = {"dest": one.name, "value": context.params.get(one.name), "default": one.default}
         fields.update(takes_value=not is_switch, sets=sets)
-        _note(options, one.opts, getattr(one.type, "choices", ()), vars(one).get("help"), **fields)
+        # typer's own copy of click gives an option no `type`.
+        _note(options, one.opts, getattr(getattr(one, "type", None), "choices", ()), vars(one).get("help"), **fields)
 
 
 def _watch_hydra(hydra: "Any", options: "Any", configs: "Any") -> None:

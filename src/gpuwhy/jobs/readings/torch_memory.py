@@ -19,7 +19,7 @@ _CONTEXT_BYTES = 2**29
 _TRAINED_LOGIT_BYTES, _LOGIT_BYTES = 16, 10
 _LEAST_PROGRESS = 0.02
 _IN_A_STEP = ("memory.in-a-pass", "memory.generating")
-_EVALUATING = ("frame.evaluation", "frame.trainer-evaluation")
+EVALUATING = ("frame.evaluation", "frame.trainer-evaluation")
 _AT_WORK = {
     "memory.in-loading": "weights_bytes",
     "memory.in-optimizer": "optimizer_bytes",
@@ -69,7 +69,7 @@ class Refusal(NamedTuple):
         if held.with_graph or facts.has("memory.in-backward", "memory.in-optimizer"):
             return True
         # The first layers leave no graph to be seen, nor do frozen ones.
-        return held.training_mode and held.trained_bytes > 0 and not facts.has("memory.generating", *_EVALUATING)
+        return held.training_mode and held.trained_bytes > 0 and not facts.has("memory.generating", *EVALUATING)
 
     @property
     def is_gathering(self) -> bool:
@@ -83,7 +83,7 @@ class Refusal(NamedTuple):
 
     @property
     def is_evaluating(self) -> bool:
-        return not self.is_training and self.seen.completed.has(*_EVALUATING)
+        return not self.is_training and self.seen.completed.has(*EVALUATING)
 
     @property
     def batch_meaning(self) -> str | None:

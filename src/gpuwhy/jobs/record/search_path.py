@@ -21,7 +21,7 @@ set -T; trap '{{ _gpuwhy_keep_path "$_"; }} 2> /dev/null' DEBUG; }} 2> /dev/null
 """
 _REPLACES = re.compile(r"PYTHONPATH=(?![^\s;]*\$\{?PYTHONPATH)|unset\s+PYTHONPATH")
 _SETS_OR_PRINTS = re.compile(
-    r"(?m)(?:^|\s)#.*|PYTHONPATH\+?=[^\s;]*|(?:unset|export)\s+PYTHONPATH\b|\b(?:echo|printf)\s[^\n;>|`)]*$"
+    r"(?m)(?:^|\s)#.*|PYTHONPATH\+?=[^\s;]*|(?:unset|export)\s+PYTHONPATH\b|\b(?:echo|printf)\s[^\n;>|`)]*(?:;|$)"
 )
 # Each of these would show the trap or be changed by it.
 _WOULD_NOTICE = re.compile(
