@@ -23,7 +23,7 @@ LAYER, ENDS = 4 * 4096**2 + 3 * 4096 * 11008, 2 * 32000 * 4096
 def explained(name, language="en", command=None, **holdings):
     recording = stored("run-" + name)[1]["run"]
     state = replace(recording.state, holdings=replace(recording.state.holdings, **holdings))
-    state = replace(state, options={}) if command else state
+    state = replace(state, options={}, argv=()) if command else state
     return explain_run(replace(recording, states=[state], command=command or recording.command), language, built_in())
 
 

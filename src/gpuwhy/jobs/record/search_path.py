@@ -25,7 +25,7 @@ _SETS_OR_PRINTS = re.compile(
 )
 # Each of these would show the trap or be changed by it.
 _WOULD_NOTICE = re.compile(
-    r"PYTHONPATH|BASH_XTRACEFD|\b(?:set|bash)(?:\s+-\w+)*\s+-[a-z]*v|-o\s+verbose|\btrap\b(?:.*\b(?:RETURN|DEBUG)\b|\s+-p)"
+    r"BASH_XTRACEFD|\b(?:set|bash)(?:\s+-\w+)*\s+-[a-z]*v|-o\s+verbose|\btrap\b(?:.*\b(?:RETURN|DEBUG)\b|\s+-p)"
 )
 
 
@@ -37,7 +37,9 @@ def hook_variables(folder: str, environment: Mapping[str, str], texts: Iterable[
     variables = {"PYTHONPATH": os.pathsep.join(filter(None, (folder, environment.get("PYTHONPATH"))))}
     if texts is not None:
         text = "\n".join(texts)
-        if os.name == "nt" or not _REPLACES.search(text) or _WOULD_NOTICE.search(_SETS_OR_PRINTS.sub("", text)):
+        # A job may take the variable for its own folder, as in `cd $PYTHONPATH`.
+        is_read = "PYTHONPATH" in _SETS_OR_PRINTS.sub("", text)
+        if os.name == "nt" or not _REPLACES.search(text) or is_read or _WOULD_NOTICE.search(text):
             return variables
     # bash expands the variable as it would a word in double quotes.
     path, own = os.path.join(folder, "keep-path.sh"), environment.get("BASH_ENV")
