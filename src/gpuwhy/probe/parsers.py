@@ -115,7 +115,7 @@ def after_calls(owner: "Any", name: str, note: "Any") -> "Any":
 def _watch_argparse(argparse: "Any", options: "Any", configs: "Any") -> None:
     def note(parsed: "Any", parser: "Any", args: "Any" = None, namespace: "Any" = None) -> None:
         if "hydra._internal.hydra" in sys.modules:
-            _quietly(_watch_hydra, sys.modules["hydra._internal.hydra"], options, configs)
+            quietly(_watch_hydra, sys.modules["hydra._internal.hydra"], options, configs)
         # A parser that is fed a list of the program's own would never see a new flag. A subcommand's gets the rest.
         is_subcommand = parser.prog.rpartition(" ")[2] in sys.argv[1:]
         if args is not None and not (set(args) <= set(sys.argv) and (args or is_subcommand or not sys.argv[1:])):
