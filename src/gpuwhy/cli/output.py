@@ -23,18 +23,20 @@ _DEPENDENCIES = {"yaml": "pyyaml", **{name: name for name in ("packaging", "path
 BAD_INPUT, INTERNAL_FAULT = 2, 70
 
 
-def emit(report: Report, options: argparse.Namespace, stream: TextIO | None = None) -> None:
-    """Print the report, and save it where `--report` asks."""
+def emit(
+    report: Report, options: argparse.Namespace, stream: TextIO | None = None, saved: Report | None = None
+) -> None:
+    """Print the report, and save it, or `saved` in its place, where `--report` asks."""
     stream = stream or sys.stdout
     try:
         if options.format == "text":
             if not _can_show(say(report.language, "report.fix"), stream) and stream.isatty():
                 tell(say("en", "cli.cannot-show", encoding=stream.encoding))
-            write(render_text(report, _width(stream), _wants_colour(stream)), stream)
+            write(render_text(report, width_of_terminal(stream), _wants_colour(stream)), stream)
         else:
             write(_rendered(report, options.format, options), stream, utf8=True)
     finally:
-        save(report, options)
+        save(saved or report, options)
 
 
 def save(report: Report, options: argparse.Namespace) -> None:
@@ -122,7 +124,7 @@ def _can_show(text: str, stream: TextIO) -> bool:
     return True
 
 
-def _width(stream: TextIO) -> int:
+def width_of_terminal(stream: TextIO) -> int:
     columns = os.environ.get("COLUMNS", "")
     try:
         found = int(columns) if columns else os.get_terminal_size(stream.fileno()).columns

@@ -6,6 +6,7 @@ from typing import Iterable
 
 from gpuwhy.model.facts import Fact
 
+MOST_QUESTIONS = 3
 DONT_KNOW = "unknown"
 _AREA = "answer"
 

@@ -6,13 +6,12 @@ import math
 from typing import Iterable, Mapping, Sequence
 
 from gpuwhy.knowledge.catalog import Record
-from gpuwhy.model.answers import DONT_KNOW, answers_among
+from gpuwhy.model.answers import DONT_KNOW, MOST_QUESTIONS, answers_among
 from gpuwhy.model.diagnosis import Ask, Check, Diagnosis, Phrase, phrase
 from gpuwhy.reason.answer_witness import contested, fits, likelihood, weighed_choices
 from gpuwhy.reason.fact_index import Facts
 from gpuwhy.reason.weighing import Candidate
 
-MOST_QUESTIONS = 3
 # In bits. Below the first a question would only waste time. The second is what more of the log is reckoned to tell.
 _WORTH_ASKING, _MORE_OF_THE_LOG = 0.03, 0.1
 # A paste is taken to have been cut where its trouble starts within this many lines.

@@ -7,7 +7,6 @@ from typing import Sequence
 from gpuwhy.model import Fact, families
 from gpuwhy.model.diagnosis import Check, Clue, Diagnosis, phrase
 from gpuwhy.reason.advice import Advisor
-from gpuwhy.reason.answer_witness import given_answers
 from gpuwhy.reason.conditions import Fired, fired_rules
 from gpuwhy.reason.fact_index import Facts
 from gpuwhy.reason.learned.witness import learned_model
@@ -16,7 +15,7 @@ from gpuwhy.reason.rule_witness import written_rules
 from gpuwhy.reason.symptoms import MOSTLY, Symptoms, later_exception, priors, sort_symptoms
 from gpuwhy.reason.weighing import UNNAMED, Candidate, Testimony, Witness, weigh
 
-WITNESSES = (written_rules, learned_model, given_answers)
+WITNESSES = (written_rules, learned_model)
 MOST_CAUSES = 4
 NO_CAUSE = ("harmless", "not-gpu")
 # A runner-up is shown from this chance on; beside a certain answer it would only distract.
@@ -29,6 +28,11 @@ _UNEXPLAINED = ("python.other-error", "gpu.unfamiliar-error", "process.crashed")
 
 def rank(facts: Facts, witnesses: Sequence[Witness] = WITNESSES, *, asks: bool = False) -> Diagnosis:
     """`asks` adds questions to an undecided answer, for a caller who can take their answers."""
+    if facts.has(families.ANSWER):
+        from gpuwhy.reason.answer_witness import given_answers
+
+        # Last, because what the others have settled is not open to it.
+        witnesses = (*witnesses, given_answers)
     advisor, symptoms, fired = Advisor(facts), sort_symptoms(facts), fired_rules(facts)
     weighed = weigh(facts, symptoms, witnesses)
     ranked = _answerable(weighed, advisor)

@@ -25,6 +25,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add("--code", metavar="PATH", action="append", default=[])
     parser.add("--encoding", metavar="NAME")
     parser.add("--answer", metavar="QUESTION=CHOICE", action="append", default=[])
+    parser.add("--no-ask", action="store_true")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -32,7 +33,8 @@ def run(options: argparse.Namespace) -> int:
     _refuse_words(paths)
     answers = _answers_in(options.answer)
     check_answers(answers, options.catalog)  # before the user is asked to paste
-    if "-" in paths and sys.stdin and sys.stdin.isatty():
+    pasted = "-" in paths and bool(sys.stdin and sys.stdin.isatty())
+    if pasted:
         tell(say(options.language, "explain.paste-windows" if sys.platform == "win32" else "explain.paste"))
     with StatusLine() as status:
         report = explain_paths(
@@ -45,6 +47,13 @@ def run(options: argparse.Namespace) -> int:
             progress=partial(show_reading, status, options.language),
             answers=answers,
         )
+    # Whoever gives answers as flags has chosen that way.
+    if report.questions and options.format == "text" and not answers and not options.no_ask:
+        from gpuwhy.cli.offer import may_offer, offer
+
+        if may_offer(pasted):
+            offer(report, options, pasted)
+            return 0
     emit(report, options)
     return 0
 

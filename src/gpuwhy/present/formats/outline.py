@@ -49,8 +49,8 @@ def outline_of(report: Report) -> Outline:
 
 
 def how_to_answer(report: Report) -> str:
-    first = report.questions[0]
-    return say(report.language, "questions.how", example=f"{first.id}={first.choices[0].id}")
+    example = next((f"{one.id}={choice.id}" for one in report.questions for choice in one.choices), "")
+    return say(report.language, "questions.how", example=example)
 
 
 def made_by(report: Report, redacted: bool) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Sequence
 
 from gpuwhy.knowledge.texts import say
-from gpuwhy.model import Evidence, Finding, Report, Section
+from gpuwhy.model import Evidence, Finding, Question, Report, Section
 from gpuwhy.model.kinds.messages import Attempt
 from gpuwhy.present.formats.bars import bar_text, can_draw
 from gpuwhy.present.formats.columns import pad, printable, shorten, width_of, wrap
@@ -54,6 +54,20 @@ def render_text(report: Report, width: int = 80, colour: bool = False) -> str:
     if report.questions:
         page.questions()
     return "\n".join(page.lines).strip("\n") + "\n"
+
+
+def render_questions(report: Report, width: int) -> str:
+    page = _Page(report, max(width, _NARROWEST), colour=False)
+    page.questions()
+    return "\n".join(page.lines) + "\n"
+
+
+def render_menu(question: Question, width: int) -> str:
+    page = _Page(Report("unknown"), max(width, _NARROWEST), colour=False)
+    page.paragraph(question.text)
+    for number, choice in enumerate(question.choices, 1):
+        page.paragraph(choice.text, f"  {number}. ")
+    return "\n".join(page.lines) + "\n"
 
 
 class _Page:
@@ -104,8 +118,9 @@ class _Page:
         for question in self.report.questions:
             self.paragraph(question.text, "  ")
             pairs = [f"{question.id}={choice.id}" for choice in question.choices]
+            column = min(max(map(width_of, pairs), default=0), self.width // 3)
             for pair, choice in zip(pairs, question.choices):
-                self.paragraph(choice.text, f"    {pad(printable(pair), max(map(width_of, pairs)))}  ")
+                self.paragraph(choice.text, f"    {pad(printable(pair), column)}  ")
         self.paragraph(how_to_answer(self.report), "  ")
 
     def items(self, heading: str, texts: Sequence[str]) -> None:
