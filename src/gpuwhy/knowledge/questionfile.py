@@ -10,6 +10,8 @@ from gpuwhy.model import LANGUAGES, families
 from gpuwhy.model.answers import DONT_KNOW, answer_kind
 
 _KEPT_AS_WRITTEN = ("when", "unless", "told_by", "known", "about_paste")
+# What shows that the user has already said it. It only keeps a question back, and weighs nothing.
+_OF_A_REMARK = (families.REMARK, families.FOR_ADVICE, families.BACKGROUND)
 
 
 def compile_question(path: str, rules: Compiled) -> Table:
@@ -18,7 +20,7 @@ def compile_question(path: str, rules: Compiled) -> Table:
     with blaming(path):
         rules.check(name, name, "answer-id")
         rules.check(path, document, "question")
-        rules.add_signals(path, document.get("signals", {}), [families.FOR_ADVICE, families.BACKGROUND])
+        rules.add_signals(path, document.get("signals", {}), list(_OF_A_REMARK))
         choices = {choice: _choice(name, choice, one, rules) for choice, one in document["choices"].items()}
         if len(choices) < 2 or DONT_KNOW in choices:
             raise ValueError(f'a question needs two choices or more; "{DONT_KNOW}" is added to each')
