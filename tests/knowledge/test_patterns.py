@@ -46,7 +46,7 @@ def has_example(pattern, texts):
 
 
 def test_every_pattern_has_an_example_or_a_source_and_every_remark_an_example():
-    folders = ("causes", "guides", "rules", "signals")
+    folders = ("causes", "guides", "questions", "rules", "signals")
     documents = [parse_toml(path) for folder in folders for path in toml_files(str(Path(HOME, folder)))]
     texts = {text: text.lower() for text in (" ".join(one.split()) for one in examples(documents))}
     unfounded = []

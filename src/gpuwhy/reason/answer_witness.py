@@ -23,35 +23,33 @@ _PART = 0.8
 
 
 def given_answers(facts: Facts, symptoms: Symptoms, heard: Heard) -> Iterator[Testimony]:
-    choices = list(weighed_choices(facts).values())
+    choices = [choice for question, choice in chosen(facts) if fits(question, facts)]
     if not choices:
         return
     before = standing(facts, symptoms, heard)
     if len(before) == 1:
         # Nothing but the unnamed cause is open, so the user's account of the symptom takes the place of an error.
-        shares: Mapping[str, float] = next((one["opens"] for one in choices if "opens" in one), {})
-        for cause, share in {**shares, UNNAMED: 100 - sum(shares.values())}.items() if shares else ():
-            lead = math.log(share) - (before[0].score if cause == UNNAMED else math.log(UNLISTED_SHARE))
-            yield Testimony(cause, lead + _weight(choices, cause), judged=True, answered=True)
+        for shares in [one["opens"] for one in choices if "opens" in one][:1]:
+            for cause, share in {**shares, UNNAMED: 100 - sum(shares.values())}.items():
+                lead = math.log(share) - (before[0].score if cause == UNNAMED else math.log(UNLISTED_SHARE))
+                yield Testimony(cause, lead + _weight(choices, cause), judged=True, answered=True)
         return
     chances = contested(before, facts)
     weights = {cause: _weight(choices, cause) for cause in chances}
-    if any(weights.values()):
+    for cause, weight in weights.items():
         # The contested causes keep their joint chance, so no other cause gains or loses.
-        mean = sum(chances[cause] * math.exp(weight) for cause, weight in weights.items()) / sum(chances.values())
-        for cause, weight in weights.items():
-            yield Testimony(cause, weight - math.log(mean), judged=True, answered=True)
+        mean = sum(chances[one] * math.exp(weights[one]) for one in chances) / sum(chances.values())
+        yield Testimony(cause, weight - math.log(mean), judged=True, answered=True)
 
 
-def weighed_choices(facts: Facts) -> dict[str, Record]:
-    """By question. Not "I don't know", nor an answer to a question that does not fit, or that another release had."""
-    answers = answers_among(facts.all(families.ANSWER))
-    questions = facts.catalog.questions if answers else {}
-    return {
-        name: questions[name]["choices"][choice]
-        for name, choice in answers.items()
-        if name in questions and choice in questions[name]["choices"] and fits(questions[name], facts)
-    }
+def chosen(facts: Facts) -> list[tuple[Record, Record]]:
+    """Each answered question with its choice. Not "I don't know", nor what only another release asked."""
+    questions = facts.catalog.questions
+    return [
+        (questions[name], questions[name]["choices"][choice])
+        for name, choice in answers_among(facts.all(families.ANSWER)).items()
+        if choice in questions.get(name, {}).get("choices", ())
+    ]
 
 
 def fits(question: Record, facts: Facts) -> bool:

@@ -8,7 +8,7 @@ from typing import Iterable, Mapping, Sequence
 from gpuwhy.knowledge.catalog import Record
 from gpuwhy.model.answers import DONT_KNOW, MOST_QUESTIONS, answers_among
 from gpuwhy.model.diagnosis import Ask, Check, Diagnosis, Phrase, phrase
-from gpuwhy.reason.answer_witness import contested, fits, likelihood, weighed_choices
+from gpuwhy.reason.answer_witness import chosen, contested, fits, likelihood
 from gpuwhy.reason.fact_index import Facts
 from gpuwhy.reason.weighing import Candidate
 
@@ -30,11 +30,18 @@ def worth_asking(weighed: Sequence[Candidate], facts: Facts) -> tuple[Ask, ...]:
     return tuple(_asked(name, facts.catalog.questions[name]) for name in best[:MOST_QUESTIONS])
 
 
-def with_answers(diagnosis: Diagnosis, facts: Facts) -> Diagnosis:
+def with_answers(diagnosis: Diagnosis, weighed: Sequence[Candidate], facts: Facts) -> Diagnosis:
     """Quote what the user answered. Where that means that there is more to paste, it is the next step."""
-    choices = weighed_choices(facts).values()
-    steps = tuple(Check(Phrase(one["next_check"])) for one in choices if "next_check" in one)
-    return diagnosis._replace(answers=tuple(Phrase(one["text"]) for one in choices), checks=steps or diagnosis.checks)
+    were_heard = any(said.answered for one in weighed for said in one.heard)
+    quoted, notes, steps = [], [], []
+    for question, choice in chosen(facts):
+        if fits(question, facts) and (were_heard or diagnosis.outcome == "unknown"):
+            quoted.append(Phrase(choice["text"]))
+            steps += [Check(Phrase(choice["next_check"]))] if "next_check" in choice else []
+        else:
+            notes.append(phrase("questions.not-counted", said=Phrase(choice["text"])))
+    checks = tuple(steps) or diagnosis.checks
+    return diagnosis._replace(answers=tuple(quoted), notes=(*diagnosis.notes, *notes), checks=checks)
 
 
 def _is_open(question: Record, facts: Facts) -> bool:
@@ -44,7 +51,9 @@ def _is_open(question: Record, facts: Facts) -> bool:
 
 
 def _starts_at_the_trouble(facts: Facts) -> bool:
-    trouble = [*facts.all("log.traceback", "python.exception", "log.error-line"), *facts.in_role("error", "echo")]
+    trouble = facts.all("log.traceback", "python.exception", "log.error-line", "matlab.error")
+    # An error that only stands in a person's sentence has nothing above it.
+    trouble += [fact for fact in facts.in_role("error", "echo") if fact.line != 1 or not facts.has("log.account")]
     return any(fact.line and fact.line <= _FIRST_LINES for fact in trouble)
 
 

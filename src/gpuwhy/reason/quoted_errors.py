@@ -23,6 +23,7 @@ def without_quoted_errors(facts: Iterable[Fact], catalog: Catalog) -> list[Fact]
     """
     facts = list(facts)
     remarks = {fact for fact in facts if catalog.is_a(fact.kind, families.REMARK)}
+    remarks -= {fact for fact in remarks if catalog.is_a(fact.kind, families.FOR_ADVICE)}
     weighed = {fact for fact in facts if fact.line and (catalog.role(fact.kind) != "context" or fact in remarks)}
     guesses = {fact for fact in weighed if _is_guess(fact.text)}
     unraised = {fact for fact in weighed - remarks if _is_source(fact, "neighbouring", "testing")}

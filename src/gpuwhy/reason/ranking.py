@@ -63,14 +63,16 @@ def rank(facts: Facts, witnesses: Sequence[Witness] = WITNESSES, *, asks: bool =
     if is_asking or facts.has(families.ANSWER):
         from gpuwhy.reason.questions import with_answers, worth_asking
 
-        diagnosis = with_answers(diagnosis, facts)._replace(questions=worth_asking(weighed, facts) if is_asking else ())
+        diagnosis = with_answers(diagnosis, weighed, facts)
+        diagnosis = diagnosis._replace(questions=worth_asking(weighed, facts) if is_asking else ())
     chances = tuple((one.cause, one.chance) for one in weighed)
     return diagnosis._replace(notes=(*diagnosis.notes, *notes), facts=tuple(facts), chances=chances)
 
 
 def _is_undecided(diagnosis: Diagnosis, weighed: list[Candidate], symptoms: Symptoms, facts: Facts) -> bool:
     if not diagnosis.causes:
-        return diagnosis.outcome == "unknown"
+        # A traceback that was cut short needs only its end.
+        return diagnosis.outcome == "unknown" and bool(symptoms.primary or not facts.has("log.traceback"))
     return diagnosis.causes[0].confidence == "possible" or _is_guess(weighed[0], symptoms, facts)
 
 
