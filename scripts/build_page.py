@@ -12,6 +12,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from build_pyz import build as build_single_file
+
 from gpuwhy.web.site import PYODIDE_FILES, site_files
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -41,7 +43,8 @@ def main() -> None:
     if output.exists() and not (output / "runtime/gpuwhy.zip").exists() and (output.is_file() or any(output.iterdir())):
         sys.exit(f"{output} is not an earlier build, so it is left alone. Name a new folder.")
     examples = {path.stem: path.read_text(encoding="utf-8") for path in (ROOT / "examples").glob("*.log")}
-    files = dict(site_files(pyodide(options.cache), examples))
+    examples["model"] = (ROOT / "examples/llama-8b/config.json").read_text(encoding="utf-8")
+    files = dict(site_files(pyodide(options.cache), examples, programs()))
     files["licences.txt"] = LICENCES.encode() + (ROOT / "LICENSE").read_bytes()
     added = {path.name for path in output.glob("*")} - {name.partition("/")[0] for name in files}
     if added:
@@ -64,6 +67,15 @@ def pyodide(cache: Path) -> dict[str, bytes]:
         sys.exit(f"{archive} is not the published archive. Delete it and build again.")
     with tarfile.open(archive) as packed:
         return {name: packed.extractfile("package/" + name).read() for name in PYODIDE_FILES}
+
+
+def programs() -> dict[str, bytes]:
+    """The site hands these out itself, because gpuwhy is on no package index."""
+    with tempfile.TemporaryDirectory() as folder:
+        build_single_file(Path(folder, "gpuwhy.pyz"))
+        if subprocess.run([sys.executable, "-m", "pip", "wheel", "--no-deps", "-q", "-w", folder, ROOT]).returncode:
+            sys.exit("pip could not build the wheel.")
+        return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
 def replace_folder(folder: Path, files: dict[str, bytes]) -> None:

@@ -277,3 +277,18 @@ def test_a_driver_is_not_called_useless_above_a_plan_that_updates_it(packages):
     useless = [text for one in report.findings if one.cause != "driver.too-old" for text in one.wont_help]
     assert "driver" in report.details["plans"][0]["first"]
     assert useless == []
+
+
+@pytest.mark.parametrize(
+    ("packages", "computer", "driver", "said"),
+    [
+        ("torch==2.8.0+cu128", "gpu=5070 driver=560.94", "570", "Update the NVIDIA driver to 570 or later."),
+        ("torch==2.8.0+cu128", "gpu=5070 driver=472.12", "570", "Update the NVIDIA driver to 570 or later."),
+        ("torch==2.4.1+cu121", "gpu=GTX1060 driver=591.44", "580", "Go back to an NVIDIA driver of the 580 series."),
+    ],
+)
+def test_a_plan_also_asks_for_a_driver_that_knows_the_card(packages, computer, driver, said):
+    plan = ask(packages, computer).details["plans"][0]
+
+    assert plan["first"] == {"driver": driver}
+    assert plan["text"].startswith(said)

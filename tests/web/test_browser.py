@@ -2,6 +2,10 @@ from __future__ import annotations
 
 import gzip
 import json
+import os
+import shutil
+import subprocess
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -11,6 +15,7 @@ from typing import Any, Callable, Iterator
 import pytest
 from logs.log_samples import zipped, zstd
 from present.hostile import MARKUP, report_of
+from serving.model_files import LLAMA_CPP, gguf_header, write_hollow
 from shared_cases import shared_cases
 
 from gpuwhy import LANGUAGES
@@ -22,6 +27,7 @@ from gpuwhy.present.formats.json_format import render_json
 pytestmark = pytest.mark.testbed
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.log"))
 FAILURE = "fatal   : Memory allocation failure\nRuntimeError: cuDNN error: CUDNN_STATUS_INTERNAL_ERROR\n"
+UNDECIDED = "RuntimeError: CUDA error: an illegal memory access was encountered\n"
 PATIENCE_MS = 180_000
 LISTEN = "document.addEventListener('answered', (event) => (window.answer = event.detail), true)"
 Command = Callable[..., Any]
@@ -63,8 +69,7 @@ def command(capsys: pytest.CaptureFixture[str], monkeypatch: pytest.MonkeyPatch)
 
 
 def settle(page: Any) -> None:
-    for panel in ("#explain", "#resolve"):
-        page.wait_for_selector(f"{panel} .working[hidden]", state="attached")
+    page.wait_for_selector("[aria-busy=true]", state="detached")
 
 
 def speak(page: Any, language: str) -> None:
@@ -81,8 +86,8 @@ def answer_to(page: Any, action: Callable[[], object]) -> Any:
     return json.loads(page.evaluate("JSON.stringify(window.answer)"))
 
 
-def answer_to_files(page: Any, *paths: Path) -> Any:
-    return answer_to(page, lambda: page.set_input_files("#files", paths))
+def answer_to_files(page: Any, *paths: Path, field: str = "#files") -> Any:
+    return answer_to(page, lambda: page.set_input_files(field, paths))
 
 
 def answer_to_text(page: Any, text: str) -> Any:
@@ -187,6 +192,148 @@ def test_the_form_reads_an_environment_and_offers_its_plans_as_alternatives(page
     assert page.locator("#resolve ul.gw-plans > li").count() == len(answer["plans"]) == 2
 
 
+def test_a_cpu_build_is_followed_to_its_install_command_and_back(page: Any) -> None:
+    page.click("#resolve-tab")
+    answer_to(page, lambda: page.click("text=GTX 1060 + PyTorch"))
+    page.click("#explain-tab")
+    answer_to_text(page, "Driver Version: 576.02\nAssertionError: Torch not compiled with CUDA enabled")
+
+    assert answer_to(page, lambda: page.click("#explain [data-fill]")) is None
+    assert page.evaluate("[...document.querySelectorAll('[aria-invalid]')].map(one => one.name)") == ["gpu", "python"]
+    page.select_option("#resolve [name=system]", "windows")
+    page.fill("#resolve [name=gpu]", "RTX 5007")
+    page.fill("[name=python]", "3.12")
+    assert answer_to(page, lambda: page.press("[name=python]", "Enter")) is None
+    answer = answer_to(page, lambda: page.click("#resolve .problem button:text('RTX 5070')"))
+
+    assert "+cu12" in answer["plans"][0]["install_command"]
+    assert page.locator("#resolve .report pre").first.inner_text() == answer["plans"][0]["install_command"]
+    page.go_back()
+    page.wait_for_selector("#explain [data-fill]")
+
+
+def test_questions_are_answered_changed_and_undone_by_keyboard(page: Any, command: Command, tmp_path: Path) -> None:
+    (tmp_path / "log").write_text(UNDECIDED)
+    first = answer_to_text(page, UNDECIDED)
+    question = first["questions"][0]
+    page.focus(f"[data-question={question['id']}] button")
+
+    def press(*keys: str) -> Any:
+        return answer_to(page, lambda: [page.keyboard.press(key) for key in keys])
+
+    def answered(choice: int) -> Any:
+        return command("log", "--answer", f"{question['id']}={question['choices'][choice]['id']}", folder=tmp_path)
+
+    assert press("Enter") == answered(0)
+    assert question["choices"][0]["text"] in page.evaluate("document.activeElement.textContent")
+    assert press("Enter", "Tab", "Tab", "Space") == answered(1)
+    assert press("Enter", *["Tab"] * (len(question["choices"]) + 1), "Enter") == first
+    assert "--answer" not in page.inner_text("#explain .report")
+
+
+def test_a_model_gets_the_commands_answer_and_its_bar(page: Any, command: Command, tmp_path: Path) -> None:
+    name = max(LLAMA_CPP, key=lambda name: LLAMA_CPP[name]["file_bytes"])
+    large = write_hollow(tmp_path / "large.gguf", gguf_header(name), LLAMA_CPP[name]["file_bytes"])
+    config = Path(shutil.copy(EXAMPLES[0].parent / "llama-8b/config.json", tmp_path))
+    assert large.stat().st_size > 2**32
+    page.click("#fit-tab")
+    page.click("#fit [data-clear]")
+    page.fill("#fit [name=gpu]", "RTX 4070")
+    page.fill("[name=context]", "32k")
+    page.click("#explain-tab")
+
+    for model in (large, config):
+        answer = answer_to_files(page, model, field="#model-files" if model is config else "#files")
+        assert answer == command("fit", "--gpu", "RTX 4070", "--context", "32k", model.name, folder=tmp_path)
+
+    share = (
+        page.locator(".gw-bar .gw-part-weights").bounding_box()["width"]
+        / page.locator(".gw-bar").bounding_box()["width"]
+    )
+    assert share == pytest.approx(answer["memory"]["parts"]["weights"] / answer["memory"]["total_bytes"], abs=0.02)
+    assert page.requests == []
+
+
+def test_a_picture_among_logs_is_named_and_left_out(page: Any, command: Command, tmp_path: Path) -> None:
+    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\r")
+    (tmp_path / "train.log").write_text(FAILURE)
+
+    assert answer_to_files(page, tmp_path / "a.png", tmp_path / "train.log") == command("train.log", folder=tmp_path)
+    assert page.inner_text("#explain .report .gw-warning") == say("en", "input.image", path="a.png")
+
+
+def test_a_list_of_packages_goes_to_the_install_tab(page: Any, tmp_path: Path) -> None:
+    (tmp_path / "requirements.txt").write_text("torch==2.1.2\r\n", encoding="utf-16")
+
+    page.set_input_files("#files", tmp_path / "requirements.txt")
+
+    page.wait_for_selector("#resolve")
+    settle(page)
+    assert page.input_value("[name=packages]") == "torch==2.1.2\n"
+
+
+def test_a_change_of_language_brings_back_no_deleted_answer(page: Any) -> None:
+    answer_to_text(page, FAILURE)
+    page.fill("#log", "")
+
+    speak(page, "ja")
+    assert page.is_visible("#explain .promise")
+    page.click("#explain .primary")
+    speak(page, "ko")
+
+    assert page.inner_text("#explain .reply") == say("ko", "page.nothing-pasted")
+
+
+def test_back_and_reload_lose_nothing_until_clear_is_pressed(browser: Any, address: str) -> None:
+    page = browser.new_context(locale="en-US").new_page()
+    page.set_default_timeout(PATIENCE_MS)
+    page.goto(address)
+    answer_to_text(page, UNDECIDED)
+    answer_to(page, page.locator("[data-question] button").first.click)
+    explained = page.inner_text("#explain .report")
+    page.click("#fit-tab")
+    answer_to(page, page.locator("[data-model]").first.click)
+    fitted = page.inner_text("#fit .report")
+
+    page.click("#catalogue")
+    page.wait_for_url("**/index.html")
+    page.go_back()
+    page.reload()
+
+    assert page.inner_text("#fit .report:visible") == fitted
+    page.fill("#fit [name=gpu]", "8GB")
+    answer_to(page, lambda: page.click("#fit .primary"))
+    assert "does not fit" in page.inner_text("#fit .report")
+    page.click("#explain-tab")
+    assert (page.input_value("#log"), page.inner_text("#explain .report")) == (UNDECIDED, explained)
+    speak(page, "ja")
+    assert page.locator(".gw-answered:lang(ja)").count() == 1
+
+    page.click("#explain [data-clear]")
+    assert page.evaluate("sessionStorage.length + localStorage.length + document.cookie.length") == 0
+    page.reload()
+    assert page.input_value("#log") == page.inner_text("#explain .report") == page.inner_text("#fit .report") == ""
+
+
+def test_the_downloads_run_with_the_lines_that_the_page_gives(page: Any, tmp_path: Path) -> None:
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
+    bare = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    bare["PATH"] = f"{tmp_path / 'env/bin'}{os.pathsep}{os.defpath}"
+    answer_to_text(page, UNDECIDED)
+    page.locator("#explain .report a[href='#get']:visible").first.click()
+    assert page.evaluate("document.activeElement.id") == "get"
+
+    for way in page.locator("#get .sheet").all():
+        with page.expect_download() as saving:
+            way.locator("a[download]").click()
+        saving.value.save_as(tmp_path / saving.value.suggested_filename)
+        for lines in way.locator("pre").all_inner_texts():
+            done = subprocess.run(
+                lines + " --format json", shell=True, cwd=tmp_path, env=bare, capture_output=True, text=True
+            )
+            assert '"command": "check"' in done.stdout, done.stderr
+
+
 def test_what_is_shared_is_redacted_and_what_is_shown_is_not(page: Any) -> None:
     answer_to_text(page, "C:\\Users\\Zq Login>train\n" + FAILURE)
 
@@ -209,7 +356,7 @@ def test_markup_stays_text(page: Any, tmp_path: Path) -> None:
     for ask in (lambda: answer_to_text(page, f"{markup} {FAILURE}"), lambda: answer_to_files(page, saved)):
         assert ask()
         assert markup in page.inner_text("#explain .report")
-        assert page.locator("main :is(img, script, b, style)").count() == 0
+        assert page.locator("#explain :is(img, script, b, style)").count() == 0
     assert page.evaluate("window.ran") is None
     assert page.requests == []
 
@@ -263,10 +410,17 @@ def test_nothing_is_wider_than_a_phone(page: Any, language: str) -> None:
     page.set_viewport_size({"width": 320, "height": 640})
     speak(page, language)
 
-    for tab, example in (("#explain-tab", "[data-example=eight-ranks]"), ("#resolve-tab", "[data-stack]")):
-        page.click(tab)
+    for tab, example in {
+        "explain": "[data-example=eight-ranks]",
+        "resolve": "[data-stack]",
+        "fit": "[data-model]",
+    }.items():
+        page.click(f"#{tab}-tab")
         assert answer_to(page, page.locator(example).first.click)
         assert page.evaluate("document.documentElement.scrollWidth") == 320
+    page.click("#explain-tab")
+    assert answer_to_text(page, UNDECIDED)["questions"]
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
 
 
 def test_long_work_can_be_stopped_and_the_page_answers_afterwards(page: Any) -> None:

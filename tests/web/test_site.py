@@ -28,7 +28,8 @@ MESSAGES = {key[5:] for key in load("messages.en") if key.startswith("page.")}
 
 @pytest.fixture(scope="module")
 def site() -> dict[str, bytes]:
-    return dict(site_files(dict.fromkeys(PYODIDE_FILES, b""), {**EXAMPLES, "new-card": "</script><b>"}))
+    examples = {**EXAMPLES, "new-card": "</script><b>", "model": "{}"}
+    return dict(site_files(dict.fromkeys(PYODIDE_FILES, b""), examples, {"a.pyz": b"", "a.whl": b""}))
 
 
 def test_every_rule_has_a_page_in_every_language_and_every_link_leads_somewhere(site: dict[str, bytes]) -> None:
@@ -60,9 +61,9 @@ def test_an_example_cannot_end_the_pages_data(site: dict[str, bytes]) -> None:
 
 
 def test_every_sentence_that_the_scripts_ask_for_exists() -> None:
-    scripts = "".join(map(asset, ("page.js", "panel.js", "language.js")))
+    scripts = "".join(map(asset, ("page.js", "panel.js", "language.js", "copying.js")))
 
-    assert set(re.findall(r'(?:say\(|label\([^"\n]*, )"([\w-]*\w)"', scripts)) - MESSAGES == set()
+    assert set(re.findall(r'(?:say\(|refuse\(|label\([^"\n]*, )"([\w-]*\w)"', scripts)) - MESSAGES == set()
 
 
 @pytest.mark.parametrize("name", sorted(key[8:] for key in MESSAGES if key.startswith("example-")))
@@ -75,7 +76,10 @@ def test_every_example_is_diagnosed(name: str) -> None:
 def test_the_packed_package_answers_with_the_standard_library_alone(site: dict[str, bytes], tmp_path: Path) -> None:
     zipfile.ZipFile(io.BytesIO(site["runtime/gpuwhy.zip"])).extractall(tmp_path)
     (tmp_path / "post").write_text("import torch\nRuntimeError: CUDA error: out of memory\n")
-    requests = [{"paths": ["post"]}, {"stack": {"packages": "torch==1.7.1", "gpu": "RTX 3080"}}]
+    requests = [
+        {"paths": ["post"]},
+        {"stack": {"packages": "torch==1.7.1", "gpu": "RTX 3080", "driver": "550", "python": "3.8"}},
+    ]
     program = "import sys; from gpuwhy.web.bridge import answer; print(*map(answer, sys.argv[1:]), sep='\\n')"
     command = [sys.executable, "-ES", "-c", program, *(json.dumps({"language": "ko", **one}) for one in requests)]
 

@@ -55,7 +55,7 @@ class Writer:
             command,
             self.language,
             texts or {},
-            tuple(map(self._question, diagnosis.questions)),
+            tuple(map(self.question, diagnosis.questions)),
         )
 
     def _finding(self, cause: RankedCause, already_run: Collection[str], answers: tuple[Evidence, ...]) -> Finding:
@@ -77,7 +77,7 @@ class Writer:
         needs = tuple(dict.fromkeys([*repair.needs, *tools_in(repair.command)]))
         return Fix(self.word(repair.text), repair.command, repair.kind, repair.code, dict(repair.environment), needs)
 
-    def _question(self, ask: Ask) -> Question:
+    def question(self, ask: Ask) -> Question:
         return Question(ask.id, self.word(ask.text), tuple(Choice(name, self.word(text)) for name, text in ask.choices))
 
     def _evidence(self, clues: Sequence[Clue]) -> tuple[Evidence, ...]:

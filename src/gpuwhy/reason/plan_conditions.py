@@ -11,8 +11,10 @@ from gpuwhy.model.diagnosis import Phrase, phrase
 _FIRST_STEPS = {"wsl": "resolve.step-wsl", "driver": "resolve.step-driver", "python": "resolve.step-python"}
 
 
-def first_steps(plan: Plan) -> list[Phrase]:
-    return [phrase(key, version=plan.steps[step]) for step, key in _FIRST_STEPS.items() if step in plan.steps]
+def first_steps(plan: Plan, goes_back: bool = False) -> list[Phrase]:
+    """`goes_back` says that the plan's driver is older than the one installed."""
+    keys = {**_FIRST_STEPS, "driver": "resolve.step-older-driver"} if goes_back else _FIRST_STEPS
+    return [phrase(key, version=plan.steps[step]) for step, key in keys.items() if step in plan.steps]
 
 
 def conditions(needs: Needs) -> list[Phrase]:

@@ -27,7 +27,7 @@ def worth_asking(weighed: Sequence[Candidate], facts: Facts) -> tuple[Ask, ...]:
         if name not in answered and _is_open(question, facts)
     }
     best = sorted((name for name in worths if worths[name] >= _WORTH_ASKING), key=lambda name: -worths[name])
-    return tuple(_asked(name, facts.catalog.questions[name]) for name in best[:MOST_QUESTIONS])
+    return tuple(asked(name, facts.catalog.questions[name]) for name in best[:MOST_QUESTIONS])
 
 
 def with_answers(diagnosis: Diagnosis, weighed: Sequence[Candidate], facts: Facts) -> Diagnosis:
@@ -73,6 +73,6 @@ def _entropy(chances: Iterable[float]) -> float:
     return -sum(one * math.log2(one) for one in chances if one > 0)
 
 
-def _asked(name: str, question: Record) -> Ask:
+def asked(name: str, question: Record) -> Ask:
     choices = [(choice, Phrase(one["text"])) for choice, one in question["choices"].items()]
     return Ask(name, Phrase(question["text"]), (*choices, (DONT_KNOW, phrase("questions.dont-know"))))

@@ -23,7 +23,7 @@ _MET_IN_ORDER = (
     "install.no-such-build", "install.cpu-build", "install.package-mismatch", "install.unsupported-gpu",
     "driver.too-old", "install.missing-library", "install.library-conflict",
 )  # fmt: skip
-# No choice of packages mends it, so it follows those that a plan does.
+# No choice of packages mends it, so it follows those that one does.
 _MET_LAST = "driver.too-old/stack-below-gpu"
 _MOST_NAMES = 8
 
@@ -47,6 +47,7 @@ def judge_stack(facts: Facts, picked: Sequence[str], skipped: Sequence[str], ins
     troubled = [name for name in frameworks if any(fact.kind in FAULTS for fact in check_framework(name, stack))]
     plans = find_plans(stack, list(dict.fromkeys([*troubled, *frameworks])))
     plans = [plan._replace(limits=(*plan.limits, *other_requirements(plan.packages, stack))) for plan in plans]
+    plans = [_with_the_cards_driver(plan, facts) for plan in plans]
     if works:
         plans = [plan for plan in plans if _is_what_was_asked(plan, stack)][:1]
     repairs = [_repair(plan, stack, installer) for plan in plans]
@@ -62,6 +63,16 @@ def judge_stack(facts: Facts, picked: Sequence[str], skipped: Sequence[str], ins
         notes=tuple(notes),
     )
     return Verdict(diagnosis, works, list(zip(plans, repairs)), stack)
+
+
+def _with_the_cards_driver(plan: Plan, facts: Facts) -> Plan:
+    """Whatever the packages ask for, the driver must also know the card."""
+    needed = [str(fact.values["needed_driver"]) for fact in facts.all("stack.driver-below-gpu")]
+    last = [str(fact.values["last_driver"]) for fact in facts.all("stack.driver-dropped-gpu")]
+    if not needed and not last:
+        return plan
+    driver = min(last, key=release) if last else max(*needed, plan.steps.get("driver", ""), key=release)
+    return plan._replace(steps={**plan.steps, "driver": driver})
 
 
 def _is_what_was_asked(plan: Plan, stack: Stack) -> bool:
@@ -111,7 +122,9 @@ def _under_plans(causes: Sequence[RankedCause], plans: list[Plan], repairs: list
 
 def _repair(plan: Plan, stack: Stack, installer: str) -> Repair:
     steps, with_conda = plan.steps, install_lines.libraries_command(plan)
-    sentences = first_steps(plan)
+    sentences = first_steps(
+        plan, goes_back="driver" in steps and release(steps["driver"]) < release(stack.driver.version)
+    )
     libraries = [f"{name} {steps[name.lower()]}" for name in ("CUDA", "cuDNN") if name.lower() in steps]
     if libraries:
         key = "resolve.step-libraries" if with_conda else "resolve.step-old-libraries"

@@ -48,7 +48,7 @@ def render_html(report: Report, redacted: bool = False) -> str:
 
 def render_fragment(report: Report) -> str:
     """The answer alone, with styles that touch nothing else and take their colours from the surroundings."""
-    return f"<style>{stylesheet('report')}</style>" + _Writer(report, 3, brief=True).body()
+    return f"<style>{stylesheet('report')}</style>" + Body(report, 3, brief=True).body()
 
 
 def render_body(report: Report, level: int = 2, questions: bool = True) -> str:
@@ -56,14 +56,16 @@ def render_body(report: Report, level: int = 2, questions: bool = True) -> str:
 
     A page that draws its own buttons leaves out the `questions`, and with them the flag that answers them.
     """
-    return _Writer(report if questions else replace(report, questions=()), level, brief=False).body()
+    return Body(report if questions else replace(report, questions=()), level, brief=False).body()
 
 
 def stylesheet(name: str) -> str:
     return (pkgutil.get_data("gpuwhy.present.formats", name + ".css") or b"").decode()
 
 
-class _Writer:
+class Body:
+    """The page extends it with links and buttons."""
+
     def __init__(self, report: Report, level: int, brief: bool) -> None:
         self.report = report
         self.level = level
@@ -92,7 +94,7 @@ class _Writer:
         for finding in outline.findings:
             yield self._finding(finding, below if outline.headline else self.level)
         if outline.next_step:
-            yield panel(outline.next_step[0], tag("p", prose(outline.next_step[1])), "next", below)
+            yield panel(outline.next_step[0], self._check(outline.next_step[1]), "next", below)
         if report.questions:
             yield self._questions(below)
         yield panel(self._say("report.also-possible"), "".join(map(self._runner_up, outline.runners_up)), level=below)
@@ -113,19 +115,22 @@ class _Writer:
         head += tag(f"h{level}", prose(finding.summary), "headline")
         inner = head + self._reasons(finding, level + 1)
         if level > self.level and finding.next_check and finding.next_check != self.report.next_check:
-            inner += panel(self._say("report.to-be-sure"), tag("p", prose(finding.next_check)), "next", level + 1)
+            inner += panel(self._say("report.to-be-sure"), self._check(finding.next_check), "next", level + 1)
         return tag("article", inner, "finding" + " one-of-several" * (level > self.level))
 
     def _reasons(self, finding: Finding, level: int) -> str:
         explanation = tag("p", prose(finding.explanation), "lead") if finding.explanation else ""
-        name, classes = ("ul", "list plans") if self.report.fixes_are_plans else ("ol", "fixes")
-        fixes = tag(name, "".join(map(self._fix, finding.fixes)), classes) if finding.fixes else ""
         return (
             explanation
             + self._evidence(finding.evidence)
-            + panel(self._say(self.report.fixes_heading(finding)), fixes, level=level)
+            + self._fixes(finding, level)
             + panel(self._say("report.wont-help"), _list(finding.wont_help, "useless"), level=level)
         )
+
+    def _fixes(self, finding: Finding, level: int) -> str:
+        name, classes = ("ul", "list plans") if self.report.fixes_are_plans else ("ol", "fixes")
+        fixes = tag(name, "".join(tag("li", self._fix(fix)) for fix in finding.fixes), classes) if finding.fixes else ""
+        return panel(self._say(self.report.fixes_heading(finding)), fixes, level=level)
 
     def _questions(self, level: int) -> str:
         asked = "".join(
@@ -140,10 +145,13 @@ class _Writer:
         return tag("details", summary + tag("div", self._reasons(finding, self.level + 2)), "rival")
 
     def _fix(self, fix: Fix) -> str:
-        blocks = "".join(_code(block) for block in (fix.command, fix.code) if block)
+        blocks = "".join(code_block(block) for block in (fix.command, fix.code) if block)
         blanks = blocks and fix.kind == "has-placeholders"
         remark = tag("p", self._say("share.has-placeholders"), "remark") if blanks else ""
-        return tag("li", tag("p", prose(fix.text)) + blocks + remark)
+        return tag("p", prose(fix.text)) + blocks + remark
+
+    def _check(self, text: str) -> str:
+        return tag("p", prose(text))
 
     def _evidence(self, evidence: Sequence[Evidence]) -> str:
         items = []
@@ -160,7 +168,7 @@ class _Writer:
             inner += bar_figure(section.bar, section.rows, self.report.language)
         else:
             inner += _table(section.columns, section.rows, trial_results(self.report, section))
-        inner += _code(section.code) if section.code else ""
+        inner += code_block(section.code) if section.code else ""
         return panel(section.title, inner or " ", level=self.level + 1)
 
     def _say(self, key: str) -> str:
@@ -171,7 +179,7 @@ def _list(sentences: Sequence[str], classes: str = "") -> str:
     return tag("ul", "".join(tag("li", prose(one)) for one in sentences), "list " + classes) if sentences else ""
 
 
-def _code(text: str) -> str:
+def code_block(text: str) -> str:
     return tag("div", tag("pre", tag("code", literal(text))), "code")
 
 

@@ -12,7 +12,9 @@ export function say(key, values = {}) {
 // The element remembers its sentence, so that it follows a change of language.
 export function label(element, key) {
   element.dataset.text = key;
-  if (element.textContent !== say(key)) element.textContent = say(key);
+  const pieces = say(key).split("`");
+  if (element.textContent === pieces.join("")) return;
+  element.replaceChildren(...pieces.map((text, index) => (index % 2 ? Object.assign(document.createElement("code"), { textContent: text }) : text)));
 }
 
 export function translate(chosen = language) {
@@ -23,6 +25,7 @@ export function translate(chosen = language) {
   document.querySelector(".brand").href = `index.html?lang=${language}`;
   for (const one of document.querySelectorAll("[data-text]")) label(one, one.dataset.text);
   for (const one of document.querySelectorAll("[data-placeholder]")) one.placeholder = say(one.dataset.placeholder);
+  for (const one of document.querySelectorAll("[data-such-as]")) one.placeholder = say("such-as", { example: one.dataset.suchAs });
   for (const one of document.querySelectorAll("[data-language]")) {
     one.setAttribute("aria-current", one.dataset.language === language);
   }

@@ -1,13 +1,20 @@
-// The front page: its two forms, tabs and languages.
+// The front page: what each of its three forms asks, and where a dropped file goes.
 
+import { addCopyButtons } from "./copying.js";
 import { Engine } from "./engine.js";
-import { data, label, say, translate } from "./language.js";
+import { Form } from "./form.js";
+import { forgetAll } from "./kept.js";
+import { data, label, translate } from "./language.js";
 import { Panel } from "./panel.js";
+import { current, openTab } from "./tabs.js";
 
 // A text area freezes the page with much more than this.
 const LONGEST_SHOWN = 200_000;
+const MODEL_FILE = /\.(gguf|safetensors)$|^config\b.*\.json$/i;
+const PACKAGE_LIST = /^(requirements.*\.txt|pyproject.*\.toml|environment.*\.ya?ml)$/i;
 const byId = (id) => document.getElementById(id);
 const all = (selector) => [...document.querySelectorAll(selector)];
+const fields = (query) => Object.fromEntries(new URLSearchParams(query));
 
 const engine = new Engine(data.downloads, (state, share) => {
   byId("engine").dataset.state = state;
@@ -15,99 +22,136 @@ const engine = new Engine(data.downloads, (state, share) => {
   if (share === undefined) byId("loaded").removeAttribute("value");
   else byId("loaded").value = share;
 });
-const explain = new Panel(byId("explain"), engine);
-const resolve = new Panel(byId("resolve"), engine);
+const system = /Android|iPhone/.test(navigator.userAgent) ? "windows" : { Linux: "linux", Macintosh: "macos" }[navigator.userAgent.match(/Linux|Macintosh/)];
+for (const option of all(`option[value=${system}]`)) option.defaultSelected = true;
+const tabs = all(".panel").map((root) => {
+  const form = new Form(root);
+  return { form, panel: new Panel(root, form, engine) };
+});
+const [explain, resolve, fit] = tabs;
 label(byId("engine-state"), "engine-loading");
+addCopyButtons(byId("get"));
 translate();
 
 for (const link of all("[data-language]")) {
   link.onclick = (event) => {
     event.preventDefault();
-    history.replaceState(null, "", link.href + (byId("resolve").hidden ? "" : "#resolve"));
+    history.replaceState(null, "", link.href + "#" + current);
     translate(link.dataset.language);
-    explain.again();
-    resolve.again();
+    for (const { panel } of tabs) panel.again();
+  };
+}
+for (const button of all("[data-clear]")) {
+  button.onclick = () => {
+    for (const { form, panel } of tabs) {
+      form.fill({});
+      form.choose([]);
+      panel.clear();
+    }
+    forgetAll();
   };
 }
 
-const tabs = all("[role=tab]");
-function openTab(chosen) {
-  for (const tab of tabs) {
-    tab.setAttribute("aria-selected", tab === chosen);
-    tab.tabIndex = tab === chosen ? 0 : -1;
-    byId(tab.getAttribute("aria-controls")).hidden = tab !== chosen;
-  }
+function explainLog(reveal = true) {
+  const { log } = explain.form.values;
+  if (log.trim()) explain.panel.ask({ log }, reveal);
+  else if (explain.form.hasFiles) explain.panel.ask({}, reveal);
+  else explain.panel.refuse("nothing-pasted");
 }
-tabs.forEach((tab, index) => {
-  tab.onclick = () => openTab(tab);
-  tab.onkeydown = (event) => {
-    const next = tabs[{ ArrowLeft: 1 - index, ArrowRight: 1 - index, Home: 0, End: 1 }[event.key]];
-    if (!next) return;
+
+function explainFiles(files, unreadable) {
+  openTab("explain");
+  explain.form.change({ log: "" });
+  explain.form.choose(files, unreadable);
+  explainLog();
+}
+
+function fitFiles(files, unreadable) {
+  openTab("fit");
+  fit.form.choose(files, unreadable);
+  fit.form.element.requestSubmit();
+}
+
+function resolveStack(values) {
+  resolve.form.fill(values);
+  resolve.form.element.requestSubmit();
+}
+
+for (const [{ form }, ask] of [
+  [explain, explainLog],
+  [resolve, () => resolve.panel.ask({ stack: resolve.form.values })],
+  [fit, () => fit.panel.ask({ model: fit.form.values })],
+]) {
+  form.element.onsubmit = (event) => {
     event.preventDefault();
-    openTab(next);
-    next.focus();
-  };
-});
-if (location.hash === "#resolve") openTab(byId("resolve-tab"));
-
-for (const form of all("form")) {
-  form.onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+    ask();
   };
 }
 
-const log = byId("log");
-const logForm = byId("explain").querySelector("form");
-let chosenFiles = [];
-
-function choose(files) {
-  chosenFiles = files;
-  byId("chosen").hidden = !files.length;
-  const names = files.slice(0, 4).map((file) => `${file.name} (${Math.ceil(file.size / 1024).toLocaleString()} KiB)`);
-  byId("chosen").textContent = names.join(", ") + (files.length > 4 ? `, +${files.length - 4}` : "");
-}
-
-function explainFiles(files) {
-  if (!files.length) return;
-  openTab(byId("explain-tab"));
-  log.value = "";
-  choose([...files]);
-  explain.ask({}, chosenFiles);
-}
-
-function explainText(reveal) {
-  if (log.value.trim()) explain.ask({}, [new File([log.value], "log")], reveal);
-  else if (chosenFiles.length) explain.ask({}, chosenFiles, reveal);
-  else explain.refuse(say("nothing-pasted"));
-}
-
-logForm.onsubmit = (event) => {
-  event.preventDefault();
-  explainText(true);
+byId("log").oninput = (event) => {
+  if (explain.form.hasFiles || !event.target.value.trim()) explain.panel.clear();
+  explain.form.choose([]);
+  if (event.inputType === "insertFromPaste") explainLog(false);
 };
-log.oninput = (event) => {
-  choose([]);
-  if (event.inputType === "insertFromPaste") explainText(false);
-};
-log.onpaste = (event) => {
+byId("log").onpaste = (event) => {
   const text = event.clipboardData.getData("text/plain");
-  const files = text.length > LONGEST_SHOWN ? [new File([text], "log")] : text ? [] : event.clipboardData.files;
-  if (files.length) event.preventDefault();
+  const files = text.length > LONGEST_SHOWN ? [new File([text], "log")] : text ? [] : [...event.clipboardData.files];
+  if (!files.length) return;
+  event.preventDefault();
   explainFiles(files);
-};
-byId("choose").onclick = () => byId("files").click();
-byId("files").onchange = ({ target }) => {
-  explainFiles(target.files);
-  target.value = "";
 };
 for (const button of all("[data-example]")) {
   button.onclick = () => {
-    choose([]);
-    log.value = data.examples[button.dataset.example];
-    explainText(true);
+    explain.form.choose([]);
+    explain.form.change({ log: data.examples[button.dataset.example] });
+    explainLog();
   };
 }
+for (const button of all("[data-stack]")) button.onclick = () => resolveStack(fields(button.dataset.stack));
+for (const button of all("[data-model]")) {
+  button.onclick = () => {
+    fit.form.fill(fields(button.dataset.model));
+    fitFiles([new File([data.model], "config.json")]);
+  };
+}
+byId("explain").addEventListener("click", (event) => {
+  const link = event.target.closest("[data-fill]");
+  if (!link) return;
+  event.preventDefault();
+  openTab("resolve", true);
+  document.querySelector(".tabs").scrollIntoView();
+  resolveStack(JSON.parse(link.dataset.fill));
+});
 
+// A file goes to the tab that can read it, whichever is open.
+async function take(given, folders = []) {
+  document.body.ariaBusy = true;
+  const opens = await Promise.all(given.map((file) => !folders.includes(file.name) && file.slice(0, 1).arrayBuffer().catch(() => false)));
+  const files = given.filter((_, index) => opens[index]);
+  const unreadable = given.filter((_, index) => !opens[index]).map((file) => file.name);
+  if (files.length === 1 && PACKAGE_LIST.test(files[0].name) && files[0].size < LONGEST_SHOWN) {
+    openTab("resolve");
+    resolve.form.change({ packages: await textOf(files[0]) });
+    resolve.form.element.requestSubmit();
+  } else if (current === "fit" || (files.length && files.every((file) => MODEL_FILE.test(file.name)))) fitFiles(files, unreadable);
+  else explainFiles(files, unreadable);
+  document.body.ariaBusy = false;
+}
+
+// PowerShell saves `pip freeze > requirements.txt` as UTF-16.
+async function textOf(file) {
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  return new TextDecoder({ 0xff: "utf-16le", 0xfe: "utf-16be" }[bytes[0]]).decode(bytes);
+}
+
+for (const button of all("[data-choose]")) {
+  const input = button.form.querySelector("[type=file]");
+  button.onclick = () => input.click();
+  input.onchange = () => {
+    if (input.files.length) take([...input.files]);
+    input.value = "";
+  };
+}
 // Anywhere on the page: a drop that missed would make the browser open the file instead.
 document.ondragover = (event) => {
   if (!event.dataTransfer.types.includes("Files")) return;
@@ -119,22 +163,6 @@ document.ondrop = (event) => {
   document.body.classList.remove("dropping");
   if (!event.dataTransfer.files.length) return;
   event.preventDefault();
-  if ([...event.dataTransfer.items].some((item) => item.webkitGetAsEntry()?.isDirectory)) {
-    openTab(byId("explain-tab"));
-    explain.refuse(say("folder"));
-  } else explainFiles(event.dataTransfer.files);
+  const entries = [...event.dataTransfer.items].map((item) => item.webkitGetAsEntry());
+  take([...event.dataTransfer.files], entries.filter((entry) => entry?.isDirectory).map((entry) => entry.name));
 };
-
-const stackForm = byId("resolve").querySelector("form");
-if (/Linux/.test(navigator.userAgent) && !/Android/.test(navigator.userAgent)) stackForm.elements.system.value = "linux";
-stackForm.onsubmit = (event) => {
-  event.preventDefault();
-  resolve.ask({ stack: Object.fromEntries(new FormData(stackForm)) });
-};
-for (const button of all("[data-stack]")) {
-  button.onclick = () => {
-    stackForm.reset();
-    for (const [name, value] of new URLSearchParams(button.dataset.stack)) stackForm.elements[name].value = value;
-    stackForm.requestSubmit();
-  };
-}

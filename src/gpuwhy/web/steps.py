@@ -1,0 +1,125 @@
+"""A report for a reader who has nothing installed: steps that need no tool first, and a way to each tool."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from dataclasses import replace
+from typing import Mapping, Sequence
+
+from gpuwhy.knowledge.store import table
+from gpuwhy.model import Evidence, Finding, Fix, Report
+from gpuwhy.model.kinds.environment import OwnPython, System
+from gpuwhy.present.formats.html import Body, code_block
+from gpuwhy.present.formats.tags import literal, prose, tag
+from gpuwhy.present.wording import Writer
+from gpuwhy.support.shell import with_environment
+from gpuwhy.web.buttons import question_buttons
+from gpuwhy.web.wording import FIELDS
+
+_RESOLVE = "gpuwhy resolve "
+# Matched in the finished HTML, where all quoted text is escaped.
+_OWN_COMMAND = re.compile(r"(?<!<pre>)<code>gpuwhy [^<]*</code>")
+_SIZE_IN_HEADLINE = re.compile(r"(?<=[0-9]) (?=[KMGT]iB[^<]*</h2>)")
+
+
+def in_reach_first(report: Report) -> Report:
+    """Plans are alternatives in an order of their own."""
+
+    def ordered(finding: Finding) -> Finding:
+        return replace(finding, fixes=tuple(sorted(finding.fixes, key=is_out_of_reach)))
+
+    return report if report.fixes_are_plans else replace(report, findings=tuple(map(ordered, report.findings)))
+
+
+def is_out_of_reach(fix: Fix) -> bool:
+    """The page does the work of `gpuwhy resolve` itself."""
+    return not _packages(fix) and any(not table("tools").get(name, {}).get("installer") for name in fix.needs)
+
+
+def _packages(fix: Fix) -> list[str]:
+    return shlex.split(fix.command)[2:] if fix.command and fix.command.startswith(_RESOLVE) else []
+
+
+def _without_what_leads(report: Report, writer: Writer) -> Report:
+    report = replace(report, questions=(), sections=tuple(one for one in report.sections if not one.bar))
+    if not (report.fixes_are_plans and report.findings):
+        return report
+    problems = tuple(replace(one, fixes=()) for one in report.findings)
+    return replace(report, summary=writer.say("page.use-a-plan"), findings=problems)
+
+
+class Steps(Body):
+    """`answers` are those given so far. `windows` says that the browser runs there."""
+
+    def __init__(self, report: Report, writer: Writer, answers: Mapping[str, str], windows: bool) -> None:
+        super().__init__(_without_what_leads(in_reach_first(report), writer), level=2, brief=False)
+        self._writer, self._answers = writer, answers
+        self._windows = windows and not System.among(report.facts)
+        # What the reader came for, or can act on, stands right under the first headline and its quotation.
+        self._leading = question_buttons(report.questions, answers, writer)
+        self._leading += "".join(self._section(one) for one in report.sections if one.bar)
+        if report.fixes_are_plans and report.findings:
+            self._leading += self._fixes(report.findings[-1], self.level + 1)
+
+    def body(self) -> str:
+        # The page's policy refuses a style attribute, so its script sets the widths of a bar's parts.
+        html = super().body().replace(' style="', ' data-style="')
+        return _OWN_COMMAND.sub(r'<a href="#get">\g<0></a>', _SIZE_IN_HEADLINE.sub("&nbsp;", html))
+
+    def _evidence(self, evidence: Sequence[Evidence]) -> str:
+        said = self._say("questions.you-answered")
+        named = [
+            replace(one, source=self._say("page.field-" + FIELDS[one.source])) if one.source in FIELDS else one
+            for one in evidence
+            if not (self._answers and one.source == said)
+        ]
+        leading, self._leading = self._leading, ""
+        return super()._evidence(named) + leading
+
+    def _fix(self, fix: Fix) -> str:
+        if packages := _packages(fix):
+            form = literal(json.dumps(install_form(packages, self.report)))
+            return (
+                tag("p", prose(fix.text))
+                + f'<a class="onward" href="#resolve" data-fill="{form}">{self._say("page.to-install")}</a>'
+            )
+        if self._windows and fix.environment and fix.command == with_environment(fix.environment, "", windows=False):
+            shells = {"page.in-cmd": False, "page.in-powershell": True}
+            return tag("p", prose(fix.text)) + "".join(
+                tag("p", self._say(key), "remark") + code_block(with_environment(fix.environment, "", True, powershell))
+                for key, powershell in shells.items()
+            )
+        return super()._fix(fix) + self._ways_to(fix.needs)
+
+    def _check(self, text: str) -> str:
+        needs = next((one.check_needs for one in self.report.findings if one.next_check == text), ())
+        return super()._check(text) + self._ways_to(needs)
+
+    def _ways_to(self, tools: Sequence[str]) -> str:
+        lines = []
+        for name in filter(table("tools").__contains__, tools):
+            home = table("tools")[name].get("home")
+            link = f'href="{home}" target="_blank" rel="noreferrer"' if home else 'href="#get"'
+            way = f"<a {link}>{self._writer.say('page.get-tool', name=name)}</a>"
+            lines.append(tag("p", f"{prose(self._say('page.tool-' + name))} {way}", "needs"))
+        return "".join(lines)
+
+
+def install_form(packages: Sequence[str], report: Report) -> dict[str, str]:
+    """The install tab's fields, as far as the log tells them."""
+    from gpuwhy.compat.other_checks import read_computer
+    from gpuwhy.compat.stack import read_stack
+
+    stack, other, own = read_stack(report.facts), read_computer(report.facts), OwnPython.first_among(report.facts)
+    form = {
+        "packages": " ".join(packages),
+        "gpu": stack.cards[0].name if stack.cards else other and other.gpu.name,
+        "driver": stack.driver.version,
+        "system": stack.system,
+        "python": stack.python.version,
+        "own_python": own and own.python,
+        "own_folder": own and own.folder,
+    }
+    return {name: value for name, value in form.items() if value}
