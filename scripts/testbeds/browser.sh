@@ -1,8 +1,7 @@
 #!/bin/sh
-# Chromium, fonts for the four languages, and Pyodide's archive in $GPUWHY_TESTBEDS/browser. The tests build the page.
+# Chromium, fonts for the four languages, and npm's archives in $GPUWHY_TESTBEDS/browser. The tests build the page.
 set -eu
 home="${GPUWHY_TESTBEDS:-.testbeds}/browser"
-version="$(sed -n 's/^PYODIDE_VERSION = "\(.*\)"/\1/p' "$(dirname "$0")/../build_page.py")"
 
 missing=""
 command -v chromium >/dev/null || missing="$missing chromium"
@@ -15,5 +14,8 @@ if [ -n "$missing" ]; then
 fi
 
 mkdir -p "$home"
-[ -e "$home/pyodide-$version.tgz" ] || (cd "$home" && npm pack --loglevel=error "pyodide@$version")
+for package in pyodide minisearch; do
+    version="$(grep -i "^${package}_VERSION = " "$(dirname "$0")/../build_page.py" | cut -d '"' -f 2)"
+    [ -e "$home/$package-$version.tgz" ] || (cd "$home" && npm pack --loglevel=error "$package@$version")
+done
 chromium --version

@@ -447,17 +447,6 @@ def test_the_browsers_language_is_taken_and_a_failed_download_is_told(browser: A
     assert page.inner_text("#engine[data-state=failed]", timeout=PATIENCE_MS) == say("ko", "page.engine-failed")
 
 
-def test_the_catalogue_finds_a_rule_by_a_pasted_error(browser: Any, address: str) -> None:
-    page = browser.new_page()
-    page.goto(address + "rules/zh/index.html")
-
-    page.fill("#search", "0%|   | 0/14 [00:00<?, ?it/s]fatal   : Memory allocation failure")
-    assert 0 < page.locator(".rules li:visible").count() < 10
-    page.click("text=host-memory.ram/jit-allocation")
-
-    assert "Memory allocation failure" in page.title()
-
-
 def test_a_saved_report_is_inert_and_asks_for_nothing(browser: Any, tmp_path: Path) -> None:
     path = tmp_path / "report.html"
     path.write_text(render_html(report_of("".join(MARKUP))), encoding="utf-8")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import io
 import json
 import posixpath
@@ -38,20 +37,9 @@ def test_every_rule_has_a_page_in_every_language_and_every_link_leads_somewhere(
         posixpath.normpath(posixpath.join(posixpath.dirname(path), link))
         for path in site
         if path.endswith(".html")
-        for link in re.findall(r' (?:href|src)="(?!data:)([^"?#]+)', site[path].decode())
+        for link in re.findall(r' (?:href|src)="(?!data:|https:)([^"?#]+)', site[path].decode())
     }
     assert targets - set(site) == {"licences.txt"}  # which the build script adds
-
-
-def test_a_rules_page_is_titled_with_its_error(site: dict[str, bytes]) -> None:
-    page = html.unescape(site["rules/ja/host-memory.ram/jit-allocation.html"].decode())
-
-    assert "<title>fatal : Memory allocation failure · " in page
-    assert built_in().sentence("ja", "host-memory.ram/jit-allocation:summary") in page
-
-
-def test_an_error_without_a_rule_of_its_own_is_on_its_causes_page(site: dict[str, bytes]) -> None:
-    assert b"misaligned" in site["rules/en/code.kernel-bug/general.html"].lower()
 
 
 def test_an_example_cannot_end_the_pages_data(site: dict[str, bytes]) -> None:

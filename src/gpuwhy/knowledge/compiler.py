@@ -83,7 +83,7 @@ def _documents(home: str) -> dict[str, Any]:
     declared = _declared(home, rules)
     mark_nvidia_only(rules)
     documents.update(logic={"signals": rules.signals, "rules": rules.rules}, fixtures=rules.fixtures, declared=declared)
-    documents["guides"] = rules.guides
+    documents.update(guides=rules.guides, printed=rules.printed)
     for language in LANGUAGES:
         documents["rules." + language] = rules.sentences[language]
         documents["messages." + language] = messages.sentences[language]

@@ -44,6 +44,7 @@ class Compiled:
         self.rules: Table = {}
         self.guides: Table = {}
         self.fixtures: Table = {}
+        self.printed: dict[str, list[str]] = {}
         self.paths: dict[str, str] = {}
         self.sentences: dict[str, dict[str, str]] = {language: {} for language in LANGUAGES}
 
@@ -99,6 +100,7 @@ class Compiled:
         opens = signal.get("opens", {cause: 90} if role in ("error", "warning") and cause not in ("", "note") else {})
         compiled = {**signal, "role": role, "opens": opens, "also": signal.get("also", []) + families}
         compiled["patterns"] = [compile_pattern(pattern) for pattern in signal.get("patterns", [])]
+        self.printed[kind] = compiled.pop("printed", [])
         if "meaning" in signal:
             compiled["meaning"] = self.add_sentence(f"{kind}:meaning", signal["meaning"])
         self.signals[kind] = {name: value for name, value in compiled.items() if value and name != "source"}

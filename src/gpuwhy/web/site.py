@@ -11,7 +11,7 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 from string import Template
-from typing import Collection, Iterator, Mapping
+from typing import Collection, Iterable, Iterator, Mapping
 
 from gpuwhy.compat.install_lines import INSTALLERS
 from gpuwhy.knowledge.catalog import built_in
@@ -33,7 +33,10 @@ _WHILE_LOADING = "script-src 'self' blob: 'wasm-unsafe-eval'; worker-src blob:; 
 
 
 def site_files(
-    pyodide: Mapping[str, bytes], examples: Mapping[str, str], programs: Mapping[str, bytes]
+    pyodide: Mapping[str, bytes],
+    examples: Mapping[str, str],
+    programs: Mapping[str, bytes],
+    reports: Iterable[str] = (),
 ) -> Iterator[tuple[str, bytes]]:
     """Each file's path and contents. `pyodide` holds the `PYODIDE_FILES`, and `programs` the .pyz and the wheel."""
     runtime = {**pyodide, "gpuwhy.zip": _package(), "worker.js": asset("worker.js").encode()}
@@ -43,10 +46,11 @@ def site_files(
         downloads[name] = {"url": f"runtime/{name}?{hashlib.sha256(data).hexdigest()[:12]}", "bytes": len(data)}
         yield "runtime/" + name, data
     yield "index.html", _front_page(examples, downloads, programs).encode()
-    yield "site.css", (stylesheet("document") + stylesheet("report") + asset("page.css")).encode()
+    styles = stylesheet("document") + stylesheet("report") + asset("page.css") + asset("catalogue.css")
+    yield "site.css", styles.encode()
     yield from ((f"{name}.js", asset(f"{name}.js").encode()) for name in _SCRIPTS)
     yield from (("get/" + name, data) for name, data in programs.items())
-    yield from ((path, html.encode()) for path, html in catalogue_pages(built_in()))
+    yield from ((path, html.encode()) for path, html in catalogue_pages(built_in(), reports))
 
 
 def _front_page(
