@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpuwhy.jobs.forecast.constants import Script
+from gpuwhy.jobs.forecast.script import Script
 from gpuwhy.jobs.forecast.traces import Note
 from gpuwhy.jobs.forecast.variants import Variants, written_values
 from gpuwhy.jobs.record.python_state import ParsedOption

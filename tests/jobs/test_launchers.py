@@ -11,8 +11,10 @@ import pytest
 from jobs.supervised import environment, linux_only
 from jobs.test_with_torch import PYTHON
 
-from gpuwhy.commands.setting_repairs import repair_by
+from gpuwhy.commands.setting_repairs import repair_by, repair_for
+from gpuwhy.jobs.record.python_state import ParsedOption, PythonState
 from gpuwhy.jobs.record.recorder import Job, record
+from gpuwhy.jobs.record.recording import Recording
 from gpuwhy.jobs.record.signals import Signals
 from gpuwhy.jobs.settings import Settings
 from gpuwhy.knowledge.catalog import built_in
@@ -81,7 +83,7 @@ def project(tmp_path, monkeypatch):
 
 
 def overrides(name, line, file="go.sh"):
-    return f"The command overrides `{name}`, which is set in {file} line {line}."
+    return f"The command overrides `{name}` ({file}:{line})."
 
 
 def change(line, old, new, file="go.sh"):
@@ -102,6 +104,7 @@ def change(line, old, new, file="go.sh"):
         ('python t.py --bs 16 "$@" 2>&1', "bash go.sh -n 1", "", "bash go.sh -n 1 --bs 4"),
         ('python t.py "$@" --bs 16', "bash go.sh", change(1, "--bs 16", "--bs 4"), None),
         ("B=$2\npython t.py -n $1 --bs $B", "bash go.sh 16 16", "", "bash go.sh 16 4"),
+        ("B=${B:-16}\nB=${B:-8}\npython t.py --bs $B", "bash go.sh", overrides("B", 1), "B=4 bash go.sh"),
         ("python t.py --bs ${1:-16}", "bash go.sh", change(1, "--bs ${1:-16}", "--bs ${1:-4}"), None),
         ("if false; then B=8; else B=16; fi\npython t.py --bs $B", "bash go.sh", change(1, "B=16", "B=4"), None),
         ('. "$(dirname "$0")/conf/env.sh"\nB=${B:-16}\npython t.py --bs $B', "bash go.sh", change(1, "B=16", "B=4", "conf/env.sh"), None),
@@ -219,6 +222,33 @@ def test_a_key_or_constant_is_named_only_if_the_job_used_it(project, files, type
 
     assert project.follow(settings.set_number("batch", 4)) == (said, command)
     assert project.got["batch"] == 4
+
+
+def test_a_constant_that_something_unknown_overrides_is_not_named(project):
+    project.write({"t.py": "class C:\n    bs = 16\nc = C()\nused = c.bs = int('8')"})
+
+    assert project.record("python t.py").set_number("batch", 4) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "powershell", "label", "command"),
+    [
+        ("go.bat", 'rem B=16\r\nset "B=16"\r\npython t.py ^\r\n --bs %B%', False, 'go.bat:2 set "B=4"', None),
+        ("go.bat", ":: 学習\r\npython t.py --bs 16\r\npause", False, "go.bat:2 --bs 4", None),
+        ("go.bat", "python t.py --bs 16 %*", False, "--bs 4", "go.bat --bs 4"),
+        ("go.bat", "if not defined B set B=16\r\npython t.py --bs %B%", False, "B=4", 'set "B=4"\ngo.bat'),
+        ("go.bat", "if not defined B set B=16\r\npython t.py --bs %B%", True, "B=4", '$env:B="4"\n.\\go.bat'),
+        ("go.ps1", "$b = 16 # 学習\r\npython t.py `\r\n  --bs $b", True, "go.ps1:1 $b = 4", None),
+    ],
+)
+def test_a_script_for_windows_is_read_and_the_command_suits_the_shell(name, text, powershell, label, command):
+    state = PythonState(argv=("t.py", "--bs", "16"), options={"--bs": ParsedOption(("--bs",), 16)})
+    files = {"C:\\job\\" + name: text.encode("cp932").decode("utf-8", "surrogateescape")}
+    recording = Recording([name], 1, folder="C:\\job", windows=True, powershell=powershell, states=[state], files=files)
+    settings = Settings.of(recording)
+    rerun = settings.rerun([settings.set_number("batch", 4)])
+
+    assert (rerun.label, repair_for(rerun, recording, phrase("remedy.batch")).command) == (label, command)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from gpuwhy.commands.setting_repairs import repair_for
 from gpuwhy.jobs.memory_needs import Needs, Plan, plans
 from gpuwhy.jobs.readings.observed_run import ObservedRun
 from gpuwhy.jobs.readings.torch_memory import EVALUATING, Refusal
+from gpuwhy.jobs.remedy_code import remedy_code
 from gpuwhy.jobs.settings import Edit, Settings
 from gpuwhy.model.diagnosis import Check, Phrase, RankedCause, Repair, phrase, then
 from gpuwhy.support.shell import join
@@ -22,23 +23,6 @@ _SAID = {
     "lora": "remedy.lora",
     "half-weights": "remedy.half-weights",
     "4-bit": "remedy.4-bit",
-}
-_IN_ANY_LOOP = {
-    "fused": "torch.optim.AdamW(..., fused=True)",
-    "adafactor": "optimizer = torch.optim.Adafactor(model.parameters())",
-    "half-weights": "model = model.to(torch.bfloat16)  # before it goes to the GPU\n"
-    'with torch.autocast("cuda", dtype=torch.bfloat16):  # for inputs in 32 bits\n    output = model(...)',
-}
-_IN_TRANSFORMERS = {
-    "checkpointing": 'model.gradient_checkpointing_enable({"use_reentrant": False})',
-    "lora": 'model = peft.get_peft_model(model, peft.LoraConfig(target_modules="all-linear"))',
-    "half-weights": "from_pretrained(..., torch_dtype=torch.bfloat16)",
-    "4-bit": "from_pretrained(..., quantization_config=BitsAndBytesConfig(load_in_4bit=True))",
-}
-_IN_TRAINER = {
-    "checkpointing": "TrainingArguments(..., gradient_checkpointing=True)",
-    "fused": 'TrainingArguments(..., optim="adamw_torch_fused")',
-    "adafactor": 'TrainingArguments(..., optim="adafactor")',
 }
 
 
@@ -102,21 +86,15 @@ class _Advice:
     def __init__(self, refusal: Refusal, needs: Needs) -> None:
         self.refusal, self.needs, self.settings = refusal, needs, refusal.settings
         held, facts = refusal.held, refusal.seen.completed
-        self.code = {
-            **{remedy: code for remedy, code in _IN_ANY_LOOP.items() if remedy != "adafactor" or self._has_adafactor},
-            **(_IN_TRANSFORMERS if held.transformers else {}),
-            **(_IN_TRAINER if facts.has("uses.trainer") else {}),
-        }
+        self.code = remedy_code(held.transformers, facts.has("uses.trainer"))
+        if facts.meeting("torch<2.5") and not facts.has("uses.trainer"):
+            del self.code["adafactor"]
         spent = {remedy for remedy in _SAID if self.settings.is_on(remedy)}
         spent |= {"checkpointing"} if held.checkpointing else set()
         spent |= {"4-bit"} if facts.has("uses.bitsandbytes") else set()
         if not refusal.is_training and not facts.has("memory.in-loading"):
             spent |= {"checkpointing", "fused", "adafactor", "lora"}
         self.usable = [one for one in _SAID if one not in spent and (one in self.code or self.settings.turn_on(one))]
-
-    @property
-    def _has_adafactor(self) -> bool:
-        return not self.refusal.seen.completed.meeting("torch<2.5")
 
     def by(self, edits: Iterable[Edit | None], said: Iterable[Phrase]) -> Repair:
         return repair_for(self.settings.rerun(filter(None, edits)), self.refusal.seen.recording, reduce(then, said))

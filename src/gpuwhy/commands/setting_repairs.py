@@ -20,8 +20,8 @@ def repair_for(rerun: Rerun, recording: Recording, said: Phrase) -> Repair:
     for edit in rerun.files:
         key = "remedy.change-line" if edit.new else "remedy.remove-from-line"
         sentences.append(phrase(key, file=recording.shown_path(edit.path), line=edit.line, old=edit.old, new=edit.new))
-    for name, path, line in rerun.origins:
-        sentences.append(phrase("remedy.overrides", name=name, file=recording.shown_path(path), line=line))
+    names = ", ".join(f"`{name}` ({recording.shown_path(path)}:{line})" for name, path, line in rerun.origins)
+    sentences += [phrase("remedy.overrides", names=names)] if names else []
     differs = rerun.variables or rerun.command != recording.command
     environment = tuple((name, value) for name, value in rerun.variables.items() if value is not None)
     return Repair(reduce(then, sentences), typed(rerun, recording) if differs else None, environment=environment)
@@ -33,4 +33,7 @@ def typed(rerun: Rerun, recording: Recording) -> str:
     command = join(rerun.command, recording.windows)
     if recording.powershell and command.startswith('"'):
         command = "& " + command
+    elif recording.powershell and rerun.command[0] in map(recording.shown_path, recording.files):
+        # PowerShell runs nothing from the present folder by its bare name.
+        command = ".\\" + command
     return with_environment({**kept, **rerun.variables}, command, recording.windows, recording.powershell)

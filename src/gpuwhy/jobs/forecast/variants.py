@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple, Sequence
 
-from gpuwhy.jobs.forecast.constants import Constant, Script
 from gpuwhy.jobs.forecast.dry_run import Setup
+from gpuwhy.jobs.forecast.script import Script
 from gpuwhy.jobs.forecast.traces import Note
 from gpuwhy.jobs.settings import Edit, Settings, rewritten
+from gpuwhy.jobs.settings.places import Place
 
 
 class Change(NamedTuple):
@@ -20,7 +21,7 @@ class Change(NamedTuple):
     before: int | None = None
     after: int | None = None
     edit: Edit | None = None
-    places: tuple[Constant, ...] = ()
+    places: tuple[Place, ...] = ()
     is_behind_launcher: bool = False
 
     @property
@@ -53,8 +54,8 @@ class Variants:
         if edit:
             return Change(meaning, self._inner.number(meaning), value, edit, is_behind_launcher=True)
         places = self.script.places(meaning)
-        if places and before in (None, places[0].value):
-            return Change(meaning, places[0].value, value, places=tuple(places))
+        if places and before in (None, int(places[0].text)):
+            return Change(meaning, int(places[0].text), value, places=tuple(places))
         return Change(meaning, self._loaders[meaning], value) if self._loaders.get(meaning) else None
 
     def turn_on(self, remedy: str) -> Change | None:
@@ -78,5 +79,5 @@ class Variants:
         )
 
 
-def written_values(changes: Sequence[Change]) -> dict[Constant, int]:
+def written_values(changes: Sequence[Change]) -> dict[Place, int]:
     return {place: one.after or 0 for one in changes for place in one.places}

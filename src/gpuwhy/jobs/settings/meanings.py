@@ -101,7 +101,7 @@ class Settings:
         for kind, found in ((_Key, self._routes.keys), (_Constant, self._routes.constants)):
             for place in found if self._state.values else ():
                 value = self._routes.effective(place)
-                if self._was_held(place.name, value) and not self._is_overridden(place.name):
+                if self._was_held(place.name, value, alone=kind is _Constant) and not self._is_overridden(place.name):
                     name = place.name if kind is _Key else place.name.lower()
                     same = places.setdefault(kind((name,), value), [])
                     same += [place] if kind is _Constant or not same else []
@@ -118,9 +118,13 @@ class Settings:
             options.setdefault(precision.flag, precision)
         return [*dict.fromkeys(options.values()), *self._places]
 
-    def _was_held(self, name: str, value: Scalar) -> bool:
-        held = self._state.values.get(_plain(name), ())
-        return any(is_same(value, one) for one in (*held, *self._in_use(name)))
+    def _was_held(self, name: str, value: Scalar, alone: bool) -> bool:
+        """A constant stays in memory when something overrides it, so it counts only `alone` or where it was in use."""
+        agree = [is_same(value, one) for one in self._state.values.get(_plain(name), ())]
+        in_use = self._in_use(name)
+        if alone:
+            return value in in_use if in_use else bool(agree) and all(agree)
+        return value in in_use or any(agree)
 
     def _in_use(self, name: str) -> set[int]:
         """What PyTorch itself showed of a batch size or a count of workers. Unlike a variable, that cannot be stale."""

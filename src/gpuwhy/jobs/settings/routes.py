@@ -174,6 +174,12 @@ class Routes:
                 return Route(argument=(given, value)) if is_same(self.command[given], present) else None
         elif source:
             earlier = [other for other in self._assigned(source) if other is not one and other.source != source]
+            # Of two defaults for one variable, each stands for itself.
+            earlier = [
+                other
+                for other in earlier
+                if not (one.name == source and other.place and other.place.variable == source)
+            ]
             if earlier:
                 return self._of_assignments(earlier, present, value, depth + 1)
             effective = self.effective(place) if place else self._given(source)

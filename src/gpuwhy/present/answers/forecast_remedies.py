@@ -11,25 +11,16 @@ from typing import Any, Iterable, Iterator
 from gpuwhy.jobs.forecast.estimate import Forecast
 from gpuwhy.jobs.forecast.remedies import Search, Trial
 from gpuwhy.jobs.forecast.variants import Change, written_values
+from gpuwhy.jobs.remedy_code import remedy_code
 from gpuwhy.model import Section
 from gpuwhy.model.diagnosis import Phrase, Repair, phrase, then
 from gpuwhy.present.wording import Writer
 from gpuwhy.support.shell import join
 
-# For a change that the job has no option for.
-_CODE = {
-    "checkpointing": 'model.gradient_checkpointing_enable({"use_reentrant": False})',
-    "layers": "from functools import partial\nfrom torch.utils.checkpoint import checkpoint\n"
-    "for layer in {layers}:\n    layer.forward = partial(checkpoint, layer.forward, use_reentrant=False)",
-    "mixed-precision": 'with torch.autocast("cuda", dtype=torch.bfloat16):\n    loss = ...',
-    "half-weights": 'model = model.to("cuda", torch.bfloat16)\n'
-    'with torch.autocast("cuda", dtype=torch.bfloat16):\n    output = model(...)',
-    "adafactor": "optimizer = torch.optim.Adafactor(model.parameters())",
-    "lora": "from peft import LoraConfig, get_peft_model\n"
-    'model = get_peft_model(model, LoraConfig(r=16, target_modules="all-linear"))',
-    "predictions": "Trainer(..., preprocess_logits_for_metrics=lambda logits, labels:\n"
-    "    (logits[0] if isinstance(logits, tuple) else logits).argmax(-1))",
-}
+_EACH_LAYER = (
+    "from functools import partial\nfrom torch.utils.checkpoint import checkpoint\n"
+    "for layer in {layers}:\n    layer.forward = partial(checkpoint, layer.forward, use_reentrant=False)"
+)
 
 
 def needs(result: Forecast) -> Phrase:
@@ -92,7 +83,9 @@ def _code(change: Change, trial: Trial) -> str:
     if change.after:
         return f"DataLoader(..., batch_size={change.after})"
     layers = next((one.about for one in trial.forecast.run.trace.all("changed") if one.why == change.name), "")
-    return _CODE["layers"].format(layers=layers) if layers else _CODE[change.name]
+    # A forecast makes its change on the model itself, so the plainest code is the one that was tried.
+    code = {**remedy_code(True, True), **remedy_code(True, False), **remedy_code(False, False)}
+    return _EACH_LAYER.format(layers=layers) if layers else code[change.name]
 
 
 def _prices(trial: Trial, search: Search) -> Iterator[Phrase]:
