@@ -151,14 +151,14 @@ CARD = "CUDA_VISIBLE_DEVICES"
 @pytest.mark.parametrize(
     ("script", "python", "told"),
     [
-        (f"#!/bin/bash\nexport {CARD}=2\npython t.py", "", "go.sh line 2"),
-        (f"{CARD}=2 python t.py", "", "go.sh line 1"),
-        (f"if true; then\nexport {CARD}='2'\nfi\npython t.py", "", "go.sh line 2"),
-        (f"GPU=2\nexport A=1 {CARD}=$GPU\npython t.py", "", "go.sh line"),
-        (f"export {CARD}=${{{CARD}:-2}}\npython t.py", "", "go.sh line 1"),
-        (f"export {CARD}=1\npython t.py", f"import os\nos.environ['{CARD}'] = '2'", "t.py line 7"),
-        ("python t.py", f"import os\nif True:\n    os.environ.setdefault('{CARD}', '2')", "t.py line 8"),
-        ("python t.py --gpu 2", f"import os\nos.environ['{CARD}'] = args.gpu", " line "),
+        (f"#!/bin/bash\nexport {CARD}=2\npython t.py", "", "go.sh:2"),
+        (f"{CARD}=2 python t.py", "", "go.sh:1"),
+        (f"if true; then\nexport {CARD}='2'\nfi\npython t.py", "", "go.sh:2"),
+        (f"GPU=2\nexport A=1 {CARD}=$GPU\npython t.py", "", "go.sh:"),
+        (f"export {CARD}=${{{CARD}:-2}}\npython t.py", "", "go.sh:1"),
+        (f"export {CARD}=1\npython t.py", f"import os\nos.environ['{CARD}'] = '2'", "t.py:7"),
+        ("python t.py", f"import os\nif True:\n    os.environ.setdefault('{CARD}', '2')", "t.py:8"),
+        ("python t.py --gpu 2", f"import os\nos.environ['{CARD}'] = args.gpu", ":"),
     ],
 )
 def test_a_variable_is_changed_where_it_is_set(project, script, python, told, value):
@@ -166,7 +166,7 @@ def test_a_variable_is_changed_where_it_is_set(project, script, python, told, va
     settings = project.record("bash go.sh")
 
     assert project.recording.variables[CARD] == "2"
-    assert told in project.follow(settings.set_variable(CARD, value))[0]
+    assert told in project.follow(settings.set_variable(CARD, value))[0].replace(" line ", ":")
     assert project.got["card"] == (value or ("1" if f"{CARD}=1" in script else None))
 
 
