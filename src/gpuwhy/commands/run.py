@@ -6,6 +6,7 @@ from typing import Collection, Iterator, Sequence
 
 from gpuwhy.commands.run_memory import with_memory_repairs, with_smaller_setting
 from gpuwhy.commands.run_silent import with_silent_repair
+from gpuwhy.jobs.edits import with_edits
 from gpuwhy.jobs.readings.ending import crash_name
 from gpuwhy.jobs.readings.facts import how_it_ended, observe, used_the_gpu
 from gpuwhy.jobs.readings.observed_run import ObservedRun
@@ -113,7 +114,7 @@ def _with_own_repairs(diagnosis: Diagnosis, seen: ObservedRun) -> Diagnosis:
         worked_out = refusal and with_memory_repairs(best, refusal)
         if not worked_out and not _is_beyond_options(best, diagnosis.facts, seen.catalog):
             worked_out = with_smaller_setting(best, seen)
-        return diagnosis._replace(causes=(worked_out or best, *diagnosis.causes[1:]))
+        return diagnosis._replace(causes=(with_edits(worked_out or best, seen), *diagnosis.causes[1:]))
     return diagnosis
 
 

@@ -14,6 +14,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from gpuwhy.knowledge.frameworks import mark_frameworks
 from gpuwhy.knowledge.nvidia_only import mark_nvidia_only
 from gpuwhy.knowledge.questionfile import compile_question
 from gpuwhy.knowledge.rulefile import Compiled
@@ -82,6 +83,7 @@ def _documents(home: str) -> dict[str, Any]:
             messages.add_sentence(f"{Path(path).stem}.{name}", translations)
     declared = _declared(home, rules)
     mark_nvidia_only(rules)
+    mark_frameworks(rules)
     documents.update(logic={"signals": rules.signals, "rules": rules.rules}, fixtures=rules.fixtures, declared=declared)
     documents.update(guides=rules.guides, printed=rules.printed)
     for language in LANGUAGES:

@@ -32,7 +32,10 @@ class Clue(NamedTuple):
 
 
 class Repair(NamedTuple):
-    """`command` is ready for the reader's shell, and sets `environment`. `needs` are tools that it does not show."""
+    """`command` is ready for the reader's shell, and sets `environment`. `needs` are tools that it does not show.
+
+    `action` names what it does, so that another wording of it can be left out, and `run` can make it in the code.
+    """
 
     text: Phrase
     command: str | None = None
@@ -40,6 +43,7 @@ class Repair(NamedTuple):
     code: str | None = None
     environment: tuple[tuple[str, str], ...] = ()
     needs: tuple[str, ...] = ()
+    action: str | None = None
 
 
 class Check(NamedTuple):

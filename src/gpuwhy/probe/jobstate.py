@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _PACKAGES = ("torch", "torchvision", "tensorflow", "keras", "jax", "cupy", "numpy", "tensorrt", "onnxruntime")
 _OUT_OF_MEMORY = re.compile(r"out ?of ?memory|alloc|resource_?exhausted|dst tensor", re.IGNORECASE)
+_OUT_OF_RANGE = re.compile(r"assert|out of (?:bounds|range)|CUDA error|cuDNN error|CUBLAS", re.IGNORECASE)
 _MOST_FILES = 32
 _LIBRARY_FOLDER = re.compile(r"[\\/](?:site|dist)-packages[\\/]")
 
@@ -28,7 +29,7 @@ def save(noted: Any, living: bool = False) -> None:
     """`living` is for a job that goes on meanwhile, in another thread."""
     state = dict(noted, pid=os.getpid(), argv=list(map(str, getattr(sys, "argv", ()))), executable=sys.executable)
     state["python"] = ".".join(str(part) for part in sys.version_info[:3])
-    at_the_end = (_exception, _process, _torch, _jax, _tensorflow, _holdings, _census)
+    at_the_end = (_exception, _process, _torch, _jax, _tensorflow, _holdings, _variables, _census)
     for read in (_packages, *(() if living else at_the_end), _launch, _values):
         with contextlib.suppress(Exception):
             read(state)
@@ -172,6 +173,13 @@ def _holdings(state: Any) -> None:
     if state["torch"]["refusals"] and "out of memory" in state["exception"]["message"]:
         frames = [frame for frame, _ in traceback.walk_tb(_uncaught())]
         state["holdings"] = load("holdings")["take"](frames, "cuda:" + str(state["torch"]["index"]))
+
+
+def _variables(state: Any) -> None:
+    message = state["exception"]["message"]
+    if {"torch", "cupy"} & set(state["packages"]):
+        frames = list(traceback.walk_tb(_uncaught()))
+        state["at_failure"] = load("variables")["take"](frames, is_users, bool(_OUT_OF_RANGE.search(message)))
 
 
 def _census(state: Any) -> None:

@@ -11,7 +11,7 @@ from gpuwhy.model import Fact
 from gpuwhy.model.diagnosis import Check, Clue, Phrase, RankedCause, Repair, phrase
 from gpuwhy.model.kinds.environment import Command, Gpu, OwnPython
 from gpuwhy.model.report import Confidence
-from gpuwhy.reason.conditions import Fired, conditions_met, fits_maker
+from gpuwhy.reason.conditions import Fired, conditions_met, fits_reader
 from gpuwhy.reason.fact_index import Facts, same_message
 from gpuwhy.support.shell import quote, with_environment
 
@@ -53,9 +53,8 @@ class Advisor:
 
         repairs: list[Repair] = []
         for voice in advisers:
-            given = {one.command or one.code for one in repairs} - {None}
             offered = list(self._repairs(voice, values))
-            repairs += [one for one in offered if (one.command or one.code) not in given]
+            repairs += offered
             if offered and not voice.get("general_fixes") and not self._lost_a_fix(voice):
                 break
         # A diff of the reader's own code beats any general advice.
@@ -71,7 +70,7 @@ class Advisor:
             part("summary") or phrase("explain.as-is", text=cause),
             part("explanation"),
             clues,
-            tuple(self._in_own_python(repairs)),
+            tuple(self._in_own_python(said_once(repairs))),
             tuple(text for text, _, _ in wont_help),
             self._checks(checked, values),
         )
@@ -107,11 +106,11 @@ class Advisor:
             yield repair._replace(text=text, command=command)
 
     def _fitting(self, sentence: Record | None, values: Values) -> Phrase | None:
-        return _phrase(sentence, values) if sentence and fits_maker(sentence, self.facts) else None
+        return _phrase(sentence, values) if sentence and fits_reader(sentence, self.facts) else None
 
     def _lost_a_fix(self, voice: Record) -> bool:
-        """To the card's maker. What is left may be only an afterthought."""
-        lost = (fix for fix in voice.get("fixes", ()) if not fits_maker(fix["text"], self.facts))
+        """To the card's maker or the framework. What is left may be only an afterthought."""
+        lost = (fix for fix in voice.get("fixes", ()) if not fits_reader(fix["text"], self.facts))
         return any(conditions_met(fix.get("when", ()), fix.get("unless", ()), self.facts) is not None for fix in lost)
 
     def _guides(self, cause: str) -> Iterator[tuple[str, Record]]:
@@ -167,8 +166,8 @@ class Advisor:
             if environment:
                 command = command or str(own.get("job_command", ""))
                 command = with_environment(environment, command, self._windows, self.facts.has("env.powershell"))
-            needs = tuple(fix.get("needs", ()))
-            yield Repair(text, command, fix.get("kind", "worth-trying"), code, tuple(environment.items()), needs)
+            kind, needs = fix.get("kind", "worth-trying"), tuple(fix.get("needs", ()))
+            yield Repair(text, command, kind, code, tuple(environment.items()), needs, fix.get("action"))
 
     def _planned(self, said: Phrase, fix: Record, requirements: str, values: Values) -> list[Repair]:
         """The tables are loaded only here, for an answer that has such a fix."""
@@ -178,6 +177,18 @@ class Advisor:
             return fill(fix.get("command", "{install_command}"), {**values, "install_command": line})
 
         return planned_repairs(said, requirements, command, self.facts)
+
+
+def said_once(repairs: Sequence[Repair]) -> tuple[Repair, ...]:
+    """Of the repairs that have one action, command or code, the first stays."""
+    kept: list[Repair] = []
+    given: set[str | None] = set()
+    for repair in repairs:
+        marks = {repair.action, repair.command or repair.code} - {None}
+        if given.isdisjoint(marks):
+            kept.append(repair)
+            given |= marks
+    return tuple(kept)
 
 
 def _values(met: Sequence[Sequence[Fact]], base: Values) -> Values:

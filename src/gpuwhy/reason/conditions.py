@@ -48,6 +48,12 @@ def fits_maker(sentence: Record, facts: Facts) -> bool:
     return "not_for" not in sentence or not facts.has(sentence["not_for"])
 
 
+def fits_reader(sentence: Record, facts: Facts) -> bool:
+    """False also for advice that names only frameworks which the job is known not to use."""
+    is_foreign = "not_without" in sentence and all(map(facts.has, sentence["not_without"]))
+    return fits_maker(sentence, facts) and not is_foreign
+
+
 def conditions_met(when: Sequence[str], unless: Sequence[str], facts: Facts) -> list[list[Fact]] | None:
     """The facts behind each `when` of a rule, a piece of advice or an experiment; None when it does not apply."""
     met = []

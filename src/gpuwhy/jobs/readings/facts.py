@@ -47,7 +47,7 @@ def observe(recording: Recording, catalog: Catalog) -> ObservedRun:
             seen.facts += list(reader(seen))
         if _is_gpu_failure(seen):
             seen.facts.append(reading("run.gpu-error", ""))
-        seen.facts += recording.surroundings
+        seen.facts += _about_this_job(recording)
         seen.facts += list(ending.suspect_line_facts(seen))
     return seen
 
@@ -73,14 +73,24 @@ def used_the_gpu(recording: Recording) -> bool:
 
 
 def _libraries_at_work(state: PythonState) -> Iterator[Fact]:
-    """TensorFlow and JAX are often imported by the way, so they count once they have taken memory."""
+    """TensorFlow and JAX are often imported by the way, so they count once they have taken memory.
+
+    So does PyTorch beside them, as their jobs use its data loader.
+    """
     used = (
-        ("uses.torch", "torch", True),
+        ("uses.torch", "torch", state.torch or not (state.jax or state.tensorflow)),
         ("uses.tensorflow", "tensorflow", state.tensorflow),
         ("uses.jax", "jax", state.jax),
         ("uses.cupy", "cupy", True),
     )
     return (reading(kind, "") for kind, package, at_work in used if at_work and package in state.packages)
+
+
+def _about_this_job(recording: Recording) -> Iterator[Fact]:
+    """The machine names every framework that is installed, but the job has said which of them it uses."""
+    packages = recording.state.packages
+    unused = {"uses." + name for name in ("tensorflow", "jax", "cupy") if name not in packages} | {"uses.torch"}
+    return (fact for fact in recording.surroundings if not packages or fact.kind not in unused)
 
 
 def _is_gpu_failure(seen: ObservedRun) -> bool:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from gpuwhy.jobs.record.variables import Variables
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -160,6 +162,7 @@ class PythonState:
     exception: Uncaught | None = None
     torch: TorchAllocator | None = None
     holdings: Holdings | None = None
+    at_failure: Variables = field(default_factory=Variables)
     jax: Pool | None = None
     tensorflow: Pool | None = None
     holders: tuple[Holder, ...] | None = None

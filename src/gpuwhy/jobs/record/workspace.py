@@ -21,7 +21,7 @@ from gpuwhy.model.codec import from_json
 from gpuwhy.probe.guard import clear
 
 KEPT_STATES = 8
-_PROBES = ("jobhook", "jobstate", "census", "holdings", "values", "parsers")
+_PROBES = ("jobhook", "jobstate", "census", "holdings", "values", "variables", "parsers")
 _VITAL_PROBES = ("vitals", "places", "training", "inquest", "feeding", "cpuwork")
 _KEPT_VITALS = 64
 _TAIL_BYTES = 32 * 1024

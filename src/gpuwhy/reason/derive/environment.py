@@ -86,4 +86,25 @@ def frameworks_on_card(facts: Facts) -> Iterator[Fact]:
         yield derived("memory.only-tensorflow", tensorflow)
 
 
-DERIVERS = (operating_system, packages, libraries_in_use, versions_from_file_names, surroundings, frameworks_on_card)
+def frameworks_absent(facts: Facts) -> Iterator[Fact]:
+    """The warnings of TensorFlow and JAX appear at any import, so only an error shows a job to be theirs."""
+    shown = facts.first("uses.torch", "raised.in-tensorflow", "raised.in-jax", "raised.in-cupy")
+    if shown and not facts.has("uses.torch"):
+        yield derived("job.without-torch", shown)
+    if shown and not facts.has("uses.tensorflow", "raised.in-tensorflow"):
+        yield derived("job.without-tensorflow", shown)
+    if shown and not facts.has("uses.jax", "raised.in-jax"):
+        yield derived("job.without-jax", shown)
+    if shown and not facts.has("uses.cupy", "raised.in-cupy"):
+        yield derived("job.without-cupy", shown)
+
+
+DERIVERS = (
+    operating_system,
+    packages,
+    libraries_in_use,
+    versions_from_file_names,
+    surroundings,
+    frameworks_on_card,
+    frameworks_absent,
+)

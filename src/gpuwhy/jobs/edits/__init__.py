@@ -1,0 +1,92 @@
+"""Spell a fix out in the job's own code, from what its variables held when it failed.
+
+A fix names its editor with `action`. An editor proposes changes to the scene's scripts, and may return a sentence that
+says what it measured. Where it is not sure it does neither, and the fix stays as written.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Callable, Union
+
+from gpuwhy.jobs.edits import arguments, arrays, devices, kept, precision, processes, ranges, scaler
+from gpuwhy.jobs.edits.scene import Scene
+from gpuwhy.jobs.readings.observed_run import ObservedRun
+from gpuwhy.model.diagnosis import Phrase, RankedCause, Repair, phrase, then
+from gpuwhy.reason.advice import said_once
+
+Editor = Callable[[Scene], Union[Phrase, Repair, None]]
+_ALL: tuple[Editor, ...] = (
+    arguments.any_attention_kernel,
+    arguments.built_in_attention,
+    arguments.capturable,
+    arguments.clone_outputs,
+    arguments.first_gpu,
+    arguments.generator_device,
+    arguments.lengths_on_cpu,
+    arguments.map_location,
+    arguments.no_cuda_graphs,
+    arguments.no_cudnn,
+    arguments.no_pinning,
+    arguments.no_workers,
+    arguments.not_reentrant,
+    arguments.one_gradient_each,
+    arguments.random_state_on_cpu,
+    arguments.spawn,
+    arguments.trainable_adapter,
+    arguments.training_mode,
+    arguments.warn_only,
+    arrays.to_cupy,
+    arrays.to_numpy,
+    devices.move_to_gpu,
+    kept.keep_less,
+    kept.no_grad,
+    precision.autocast,
+    precision.cast,
+    precision.float32_weights,
+    precision.loss_in_float32,
+    precision.smaller_fill,
+    processes.one_process_a_gpu,
+    ranges.fit_labels,
+    ranges.fit_range,
+    ranges.fit_table,
+    scaler.clear_after_step,
+    scaler.no_scaler,
+    scaler.optimizer_last,
+    scaler.scale_loss,
+    scaler.unscale_once,
+)
+EDITORS = {editor.__name__.replace("_", "-"): editor for editor in _ALL}
+
+
+def with_edits(cause: RankedCause, seen: ObservedRun) -> RankedCause:
+    """The first fix that can be spelt out goes first. A diff from reading the code alone would only repeat it."""
+    for repair in (one for one in cause.repairs if one.action in EDITORS):
+        # Code that an editor did not foresee must not cost the user the answer.
+        with contextlib.suppress(Exception):
+            if spelt := _spelt_out(repair, Scene(seen)):
+                others = [one for one in cause.repairs if not (spelt.code and _is_diff(one))]
+                return cause._replace(repairs=said_once([spelt._replace(action=repair.action), *others]))
+    return cause
+
+
+def _is_diff(repair: Repair) -> bool:
+    return (repair.code or "").startswith("--- ")
+
+
+def _spelt_out(repair: Repair, scene: Scene) -> Repair | None:
+    editor = EDITORS[repair.action or ""]
+    said = editor(scene) if scene.sites or editor is processes.one_process_a_gpu else None
+    if isinstance(said, Repair):
+        return said
+    changed = [script for script in scene.scripts if script.changes]
+    diffs = [diff for diff in (script.diff() for script in changed) if diff]
+    if not changed or len(diffs) < len(changed):
+        return Repair(said) if said and not _is_diff(repair) else None
+    only_adds = not any(line[:1] == "-" for diff in diffs for line in diff.splitlines()[2:])
+    where = phrase(
+        "edits.add-lines" if only_adds else "edits.change-lines",
+        file=changed[0].name,
+        line=changed[0].first_changed_line,
+    )
+    return Repair(then(said or repair.text, where), kind="exact", code="\n".join(diffs))

@@ -1,0 +1,203 @@
+"""Repairs that are one argument or one line, wherever the script has the call."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from gpuwhy.jobs.edits.scene import Scene
+from gpuwhy.jobs.edits.script import LOOPS, argument, calls, every
+from gpuwhy.model.diagnosis import Phrase, phrase
+
+
+def _change_given(scene: Scene, values: dict[str, str]) -> None:
+    """Only arguments that the script gives: the defaults are right."""
+    for script, call in scene.calls(r"DataLoader|\w*TrainingArguments|SFTConfig"):
+        for keyword in call.keywords:
+            name = (keyword.arg or "").replace("dataloader_", "")
+            if name in values:
+                script.replace(keyword.value, values[name])
+
+
+def no_pinning(scene: Scene) -> None:
+    _change_given(scene, {"pin_memory": "False"})
+    for script, call in scene.calls(r"\w*TrainingArguments|SFTConfig"):
+        script.set_keyword(call, "dataloader_pin_memory", "False")
+
+
+def no_workers(scene: Scene) -> Phrase | None:
+    """Batches that are made on the GPU cannot be pinned, and the last two are refused without workers."""
+    if scene.says("(?s)DataLoader worker.*(?:forked subprocess|initialization error)"):
+        _change_given(scene, {"num_workers": "0", "persistent_workers": "False", "prefetch_factor": "None"})
+        no_pinning(scene)
+    return scene.if_changed(phrase("edits.no-workers"))
+
+
+def spawn(scene: Scene) -> Phrase | None:
+    for script, call in scene.calls("Pool|Process"):
+        is_guarded = "__main__" in "".join(script.lines)
+        if is_guarded and isinstance(call.func, ast.Attribute) and isinstance(call.func.value, ast.Name):
+            imported = [
+                one.asname or one.name for one in every(ast.alias, script.tree) if "multiprocessing" in one.name
+            ]
+            if call.func.value.id in imported:
+                script.follow(call.func.value, '.get_context("spawn")')
+    return scene.if_changed(phrase("edits.spawn"))
+
+
+def lengths_on_cpu(scene: Scene) -> None:
+    for script, call in scene.calls("pack_padded_sequence"):
+        if lengths := argument(call, 1, "lengths"):
+            script.follow(lengths, ".cpu()")
+
+
+def random_state_on_cpu(scene: Scene) -> None:
+    for script, call in scene.calls("set_rng_state|set_state"):
+        if state := argument(call, 0, "new_state"):
+            script.follow(state, ".cpu()")
+    for script, call in scene.calls("set_rng_state_all"):
+        if states := argument(call, 0, "new_states"):
+            script.surround(states, "[state.cpu() for state in ", "]")
+
+
+def generator_device(scene: Scene) -> None:
+    wanted = scene.says(r"Expected a '(\w+)' device type for generator")
+    if not wanted:
+        return
+    made, device = scene.calls("Generator"), f'"{wanted[1]}"'
+    if len(made) == 1 and re.match(r"torch\.", made[0][0].text(made[0][1])):
+        made[0][0].replace(made[0][1], f"torch.Generator(device={device})")
+    elif not made and scene.calls("set_default_(?:device|tensor_type)"):
+        for script, call in scene.calls("DataLoader|random_split"):
+            script.set_keyword(call, "generator", f"torch.Generator(device={device})")
+
+
+def map_location(scene: Scene) -> None:
+    site = scene.sites[0]
+    for call in site.calls("load"):
+        if site.script.text(call.func) == "torch.load" and len(call.args) < 2:
+            site.script.set_keyword(call, "map_location", '"cpu"')
+
+
+def first_gpu(scene: Scene) -> Phrase | None:
+    """With several cards, which of them was meant is the user's to say."""
+    recording = scene.seen.recording
+    if len(recording.cards) > 1 or re.search(r"cuda:|gpu|device", " ".join(recording.state.argv[1:])):
+        return None
+    for script in scene.scripts:
+        for constant in every(ast.Constant, script.tree):
+            if isinstance(constant.value, str) and re.fullmatch(r"cuda:[1-9]\d?", constant.value):
+                script.replace(constant, '"cuda:0"')
+    for script, call in scene.calls("set_device|cuda|Device|device"):
+        for number in call.args:
+            if re.fullmatch(r"[1-9]\d?", script.text(number)):
+                script.replace(number, "0")
+    for script, call in scene.calls("Trainer|Fabric|DataParallel"):
+        if given := argument(call, None, "devices", "gpus", "device_ids"):
+            script.replace(given, "[0]" if argument(call, None, "device_ids") else "1")
+    return scene.if_changed(phrase("edits.only-gpu"))
+
+
+def warn_only(scene: Scene) -> None:
+    for script, call in scene.calls("use_deterministic_algorithms"):
+        script.set_keyword(call, "warn_only", "True")
+    for script, call in scene.calls("Trainer"):
+        if argument(call, None, "deterministic"):
+            script.set_keyword(call, "deterministic", '"warn"')
+
+
+def built_in_attention(scene: Scene) -> None:
+    if not any("flash_attention" in word for word in scene.seen.recording.state.argv):
+        for script in scene.scripts:
+            for constant in every(ast.Constant, script.tree):
+                is_choice = isinstance(script.parent(constant), (ast.List, ast.Tuple, ast.Compare))
+                if constant.value in ("flash_attention_2", "flash_attention_3") and not is_choice:
+                    script.replace(constant, '"sdpa"')
+
+
+def any_attention_kernel(scene: Scene) -> None:
+    for script, call in scene.calls("sdpa_kernel"):
+        for given in call.args[:1]:
+            names = [script.text(one) for one in (given.elts if isinstance(given, ast.List) else [given])]
+            owner = names[0].rpartition(".")[0] if names else ""
+            if owner.endswith("SDPBackend"):
+                names += [owner + ".EFFICIENT_ATTENTION", owner + ".MATH"]
+                script.replace(given, f"[{', '.join(dict.fromkeys(names))}]")
+
+
+def one_gradient_each(scene: Scene) -> Phrase | None:
+    if scene.says("ready only once"):
+        not_reentrant(scene)
+        return scene.if_changed(phrase("edits.not-reentrant"))
+    for script, call in scene.calls("DDP|DistributedDataParallel|DDPStrategy"):
+        script.set_keyword(call, "find_unused_parameters", "True")
+    for script, call in scene.calls(r"\w*TrainingArguments|SFTConfig"):
+        script.set_keyword(call, "ddp_find_unused_parameters", "True")
+    for script, call in scene.calls("Trainer"):
+        strategy = argument(call, None, "strategy")
+        if isinstance(strategy, ast.Constant) and strategy.value == "ddp":
+            script.replace(strategy, '"ddp_find_unused_parameters_true"')
+    return scene.if_changed(phrase("edits.find-unused"))
+
+
+def not_reentrant(scene: Scene) -> None:
+    for script, call in scene.calls("checkpoint|checkpoint_sequential"):
+        script.set_keyword(call, "use_reentrant", "False")
+    for script, call in scene.calls(r"gradient_checkpointing_enable|\w*TrainingArguments|SFTConfig"):
+        if "gradient_checkpointing" in script.text(call) and not (call.args and "enable" in script.text(call.func)):
+            script.set_keyword(call, "gradient_checkpointing_kwargs", '{"use_reentrant": False}')
+
+
+def training_mode(scene: Scene) -> None:
+    found = scene.variable("module", lambda thing: thing.learns)
+    if found and scene.variable("optimizer"):
+        site, name, _ = found
+        loops = [one for one in site.script.around(site.statement) if isinstance(one, LOOPS)]
+        if loops:
+            site.script.insert(loops[0].body[0], name + ".train()")
+
+
+def capturable(scene: Scene) -> None:
+    for script, call in scene.calls("Adam|AdamW|NAdam|RAdam|Adamax|Adadelta|RMSprop"):
+        script.set_keyword(call, "capturable", "True")
+
+
+def clone_outputs(scene: Scene) -> None:
+    """Only an output that is known to be one tensor: a tuple or a dict has no `clone`."""
+    for site in scene.sites:
+        script = site.script
+        compiled = [script.parent(call) for call in calls("compile", script.tree)]
+        names = [script.text(one.targets[0]) for one in compiled if isinstance(one, ast.Assign)]
+        for call in every(ast.Call, site.function):
+            user = script.parent(call)
+            if script.text(call.func) not in names:
+                continue
+            if isinstance(user, ast.Call) and isinstance(user.func, ast.Attribute) and user.func.attr == "append":
+                kept = site.thing(user.func.value)
+                is_tensor = bool(kept and kept.uniform)
+            else:
+                kept = site.thing(user.targets[0]) if isinstance(user, ast.Assign) else None
+                is_tensor = bool(kept and kept.kind == "tensor")
+            if is_tensor:
+                script.follow(call, ".clone()")
+
+
+def no_cuda_graphs(scene: Scene) -> Phrase | None:
+    for script, call in scene.calls("compile"):
+        mode = argument(call, None, "mode")
+        if mode and script.text(call.func) == "torch.compile":
+            script.replace(mode, '"max-autotune-no-cudagraphs"' if "autotune" in script.text(mode) else '"default"')
+    return scene.if_changed(phrase("edits.no-cuda-graphs")) if scene.says("overwritten") else None
+
+
+def no_cudnn(scene: Scene) -> None:
+    script = scene.sites[0].script
+    for statement in script.tree.body:
+        if isinstance(statement, ast.Import) and any(one.name == "torch" for one in statement.names):
+            script.insert(statement, "torch.backends.cudnn.enabled = False", below=True)
+
+
+def trainable_adapter(scene: Scene) -> None:
+    for script, call in scene.calls("from_pretrained"):
+        if "Peft" in script.text(call.func) and "Config" not in script.text(call.func):
+            script.set_keyword(call, "is_trainable", "True")

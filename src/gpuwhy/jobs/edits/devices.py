@@ -1,0 +1,244 @@
+"""Find which variable or layer was left on the CPU, and move it."""
+
+from __future__ import annotations
+
+import ast
+import math
+import re
+from typing import Sequence
+
+from gpuwhy.jobs.edits.scene import Operand, Scene, Site, listed
+from gpuwhy.jobs.edits.script import argument, called, calls, every
+from gpuwhy.jobs.record.variables import Thing
+from gpuwhy.model.diagnosis import Phrase, phrase
+
+_DATA = ("tensor", "dict", "list")
+_FACTORIES = r"zeros|ones|empty|full|eye|arange|linspace|tensor|as_tensor|rand|randn|randint|randperm"
+_ALWAYS_CPU = r"from_numpy|(?:Float|Long|Double|Bool|Int)?Tensor|generate_square_subsequent_mask"
+# A larger tensor that is only indexed is a data set, which belongs in RAM.
+_LARGEST_TABLE = 2**24
+
+
+def move_to_gpu(scene: Scene) -> Phrase | None:
+    gpus = (thing.gpu for site in scene.sites for thing in (*site.things.values(), *scene.layer.values()))
+    gpu = next(filter(None, gpus), None)
+    if not gpu or not scene.says(r"(?i)cpu|torch\.[a-z]+Tensor|Placeholder storage|same index"):
+        return None
+    if any(re.search(r"torch[\\/]optim[\\/]", frame.file) for frame in scene.frames[-3:]):
+        return _optimizer(scene)
+    layer = scene.layer.get("self")
+    if layer and layer.on_cpu:
+        return _layer(scene, layer, gpu)
+    site = _where_it_came_in(scene.sites)
+    return _data(scene, site, gpu) or _made_here(site, gpu) or _inside_a_model(scene, site, gpu)
+
+
+def _device(site: Site, gpu: str, beside: bool = True) -> str:
+    """As the script would write it. A tensor `beside` the culprit is right on every rank and on the CPU."""
+    named = [path for path, thing in site.things.items() if thing.kind == "device" and thing.gpu]
+    neighbours = [one.path for one in site.operands("tensor")] + list(site.things)
+    inputs = [one for one in neighbours if site.things[one].kind == "tensor" and site.things[one].gpu]
+    choices = [path for path in named if re.fullmatch(r"(?i)(?:\w+\.)?dev(?:ice)?", path)]
+    choices += [name + ".device" for name in inputs if beside and name.isidentifier() and site.can_rebind(name)]
+    return next(iter(choices), f'"{gpu}"')
+
+
+def _where_it_came_in(sites: Sequence[Site]) -> Site:
+    """A `forward` that has nothing on the GPU was given its input so, and the caller is the one to change."""
+    for site, caller in zip(sites, sites[1:]):
+        own = [thing for name, thing in site.things.items() if name.isidentifier() and thing.kind in _DATA]
+        if getattr(site.function, "name", "") != "forward" or any(one.gpu for one in own) or not _on_cpu(caller):
+            return site
+    return sites[-1]
+
+
+def _on_cpu(site: Site) -> list[Operand]:
+    """A tensor without dimensions mixes with any device, and the lengths of packed sequences must stay."""
+    return [
+        one
+        for one in site.operands(*_DATA)
+        if one.thing.on_cpu and (one.thing.shape or one.thing.kind != "tensor")
+        if not site.is_converted(one.node) and not _is_lengths(one.path)
+    ]
+
+
+def _is_lengths(name: str) -> bool:
+    return re.search(r"(?i)(?<![a-z])len(?:s|gths?)?(?![a-z])", name) is not None
+
+
+def _moved(text: str, thing: Thing, device: str) -> str | None:
+    if thing.kind == "tensor" or thing.type in ("BatchEncoding", "BatchFeature"):
+        return f"{text}.to({device})"
+    item = f"v.to({device})" if thing.uniform else f'v.to({device}) if hasattr(v, "to") else v'
+    if thing.type == "dict":
+        return f"{{k: {item} for k, v in {text}.items()}}"
+    return {"list": f"[{item} for v in {text}]", "tuple": f"tuple({item} for v in {text})"}.get(thing.type)
+
+
+def _data(scene: Scene, site: Site, gpu: str) -> Phrase | None:
+    culprits, device = _on_cpu(site), _device(site, gpu)
+    if any(_index_a_data_set(site, one) for one in culprits):
+        return phrase("edits.index-on-gpu")
+    loose = [one.path for one in culprits if one.thing.loose and _register(scene, one.path, one.thing)]
+    names = [one.path for one in culprits if one.path not in loose]
+    # What came with it from the loader would fail on the next line.
+    names += [sibling for name in names for sibling in _siblings(site, name)]
+    for name in dict.fromkeys(names):
+        thing = site.things[name]
+        goes_to_numpy = re.search(rf"\b{re.escape(name)}\.numpy\(", site.script.text(_last_block(site)))
+        if name.isidentifier() and site.can_rebind(name) and not thing.learns and not goes_to_numpy:
+            if moved := _moved(name, thing, device):
+                site.script.insert(site.statement, f"{name} = {moved}")
+        else:
+            _move_each_use(site, name, device)
+    if any(isinstance(site.binding(name), ast.For) for name in names):
+        _move_in_other_loops(site, gpu)
+    return scene.if_changed(
+        phrase("edits.left-on-cpu" if names else "edits.not-registered", names=listed(names + loose))
+    )
+
+
+def _move_in_other_loops(site: Site, gpu: str) -> None:
+    """The evaluation gives its batches to the same model, and has often been written in the same way."""
+    script = site.script
+    models = {one.path for one in site.operands("module") if one.thing.weights and one.path.isidentifier()}
+    device = (
+        "device"
+        if script.assignments("device") and script.function_of(script.assignments("device")[0]) is script.tree
+        else f'"{gpu}"'
+    )
+    for loop in every(ast.For, script.tree):
+        text, names = script.text(loop), [one.id for one in every(ast.Name, loop.target)]
+        fed = [call.args[0] for call in every(ast.Call, loop) if script.text(call.func) in models and call.args]
+        is_plain_pair = (
+            isinstance(loop.target, ast.Tuple) and len(names) == 2 and "enumerate" not in script.text(loop.iter)
+        )
+        is_alike = (
+            is_plain_pair
+            and any(script.text(one) == names[0] for one in fed)
+            and not re.search(r"\.(?:to|cuda)\(", text)
+        )
+        if is_alike and site.statement not in ast.walk(loop) and script.stands_alone(loop.body[0]):
+            used = [name for name in names if name != "_" and not _is_lengths(name) and f"{name}.numpy" not in text]
+            script.insert(loop.body[0], *(f"{name} = {name}.to({device})" for name in used))
+
+
+def _last_block(site: Site) -> ast.AST:
+    return [site.statement, *(one for one in site.script.around(site.statement) if isinstance(one, ast.stmt))][-1]
+
+
+def _move_each_use(site: Site, path: str, device: str) -> None:
+    """Also in the rest of the block, and for the other entries of a batch that is a dict."""
+    block = site.script.parent(site.statement) or site.statement
+    stem = path.partition("['")[0] + "['" if "['" in path else None
+    for statement in ast.iter_child_nodes(block):
+        if isinstance(statement, ast.stmt) and statement.lineno >= site.statement.lineno:
+            for one in _on_cpu(site._replace(statement=statement)):
+                is_read = isinstance(getattr(one.node, "ctx", None), ast.Load)
+                goes_to_numpy = getattr(site.script.parent(one.node), "attr", "") == "numpy"
+                if (one.path == path or (stem and one.path.startswith(stem))) and is_read and not goes_to_numpy:
+                    text = site.script.text(one.node)
+                    site.script.replace(one.node, _moved(text, one.thing, device) or text)
+
+
+def _siblings(site: Site, name: str) -> list[str]:
+    made = site.binding(name)
+    targets = [made.target] if isinstance(made, ast.For) else made.targets if isinstance(made, ast.Assign) else []
+    names = [one.id for target in targets for one in every(ast.Name, target) if not _is_lengths(one.id)]
+    later = site.script.text(_last_block(site))
+    return [
+        one
+        for one in names
+        if one in site.things and site.things[one].kind == "tensor" and site.things[one].on_cpu and one != "_"
+        if not re.search(rf"\b{one}\.(?:to|cuda|numpy)\(", later)
+    ]
+
+
+def _index_a_data_set(site: Site, table: Operand) -> bool:
+    lookup = site.script.parent(table.node)
+    if not isinstance(lookup, ast.Subscript) or math.prod(table.thing.shape) <= _LARGEST_TABLE:
+        return False
+    indices = [one for one in site.operands_in(lookup.slice) if one.thing.gpu]
+    for one in indices:
+        site.script.follow(one.node, ".cpu()")
+    return bool(indices)
+
+
+def _register(scene: Scene, path: str, thing: Thing) -> bool:
+    """Make the attribute something that `model.to()` moves."""
+    name = path.rpartition(".")[2]
+    made = [(script, one) for script in scene.scripts for one in script.assignments("self." + name)]
+    if len(made) != 1 or getattr(made[0][0].function_of(made[0][1]), "name", "") != "__init__":
+        return False
+    script, assignment = made[0]
+    imported = any(alias.asname == "nn" or alias.name == "nn" for alias in every(ast.alias, script.tree))
+    holder = {"list-of-modules": "ModuleList", "dict-of-modules": "ModuleDict"}.get(thing.kind)
+    if holder or (thing.kind == "tensor" and thing.learns):
+        script.surround(assignment.value, f"{'nn' if imported else 'torch.nn'}.{holder or 'Parameter'}(", ")")
+    elif thing.kind == "tensor":
+        script.replace(assignment, f'self.register_buffer("{name}", {script.text(assignment.value)}, persistent=False)')
+    return bool(script.changes)
+
+
+def _made_here(site: Site, gpu: str) -> Phrase | None:
+    made = [
+        call
+        for call in site.calls(f"{_FACTORIES}|{_ALWAYS_CPU}")
+        if re.match(r"torch\.|nn\.", site.script.text(call))
+        if not argument(call, None, "device") and not site.is_converted(call)
+    ]
+    for call in made:
+        if re.fullmatch(_FACTORIES, called(call)) and not argument(call, None, "generator"):
+            site.script.set_keyword(call, "device", _device(site, gpu))
+        else:
+            site.script.follow(call, f".to({_device(site, gpu)})")
+    return phrase("edits.made-on-cpu", names=listed([site.script.text(one.func) for one in made])) if made else None
+
+
+def _inside_a_model(scene: Scene, site: Site, gpu: str) -> Phrase | None:
+    """Where no frame of the layer is left, as under `torch.compile`."""
+    for model in site.operands("module"):
+        if model.thing.on_cpu:
+            return _layer(scene, model.thing, gpu)
+        inside = {path: one for path, one in site.things.items() if path.startswith(model.path + ".")}
+        loose = [path for path, one in inside.items() if one.loose and one.on_cpu and _register(scene, path, one)]
+        if loose:
+            return phrase("edits.not-registered", names=listed(loose))
+    return None
+
+
+def _layer(scene: Scene, layer: Thing, gpu: str) -> Phrase | None:
+    for path, holder in scene.things("list-of-modules", "dict-of-modules"):
+        is_called = layer.identity in holder.parts or (path.startswith("self.") and path.count(".") == 1)
+        if holder.loose and holder.on_cpu and is_called and _register(scene, path, holder):
+            return phrase("edits.not-registered", names=listed([path]))
+    for site in scene.sites[::-1]:
+        for model in site.operands("module"):
+            # A module that moves itself in its own `forward` would only hide where it was forgotten.
+            if model.thing.on_cpu and not (model.path.startswith("self") and site.things.get("self", layer).on_cpu):
+                device = _device(site, gpu, beside=False)
+                site.before_the_loops(model.path, f"{model.path}.to({device})")
+                _data(scene, site, gpu)
+                return phrase(
+                    "edits.part-on-cpu" if model.thing.gpu else "edits.left-on-cpu", names=listed([model.path])
+                )
+    return _loss_weights(scene, layer, gpu)
+
+
+def _loss_weights(scene: Scene, layer: Thing, gpu: str) -> Phrase | None:
+    """A loss that is made where it is used has no name to move it by."""
+    site = scene.sites[0]
+    made = [call for call in calls(layer.type, site.function) if layer.type.endswith("Loss")]
+    for call in made:
+        site.script.follow(call, f".to({_device(site, gpu, beside=False)})")
+    return phrase("edits.left-on-cpu", names=listed([layer.type])) if made else None
+
+
+def _optimizer(scene: Scene) -> Phrase | None:
+    """Loading a state puts it where the weights are at that moment."""
+    found = scene.variable("optimizer", lambda thing: thing.on_cpu)
+    if not found:
+        return None
+    site, name, _ = found
+    site.before_the_loops(name, f"{name}.load_state_dict({name}.state_dict())")
+    return phrase("edits.optimizer-on-cpu", names=listed([name]))

@@ -1,0 +1,165 @@
+"""After a device-side assertion: compare the labels and ids that are still in RAM with the model's sizes."""
+
+from __future__ import annotations
+
+import ast
+import math
+import re
+
+from gpuwhy.jobs.edits.precision import losses
+from gpuwhy.jobs.edits.scene import Scene, listed
+from gpuwhy.jobs.edits.script import argument, every
+from gpuwhy.jobs.record.variables import Thing
+from gpuwhy.model.diagnosis import Phrase, phrase
+
+_LOSSES = r"cross_entropy|nll_loss|CrossEntropyLoss|NLLLoss"
+_LABELS = re.compile(r"(?i)(?:label|target|mask|class|rating|(?<![a-z])y[sb]?(?![a-z]))[\w'\]]*$|tensors\[1\]$")
+_IDS = re.compile(r"(?i)(?:ids|token|input|data|corpus|(?<![a-z])x[sb]?(?![a-z]))[\w'\]]*$|tensors\[0\]$")
+_POSITIONS = re.compile(r"(?i)pos|wpe")
+_SKIPPED_BY_DEFAULT, _VOID = -100, 255
+_ARRAYS = ("tensor", "numpy", "numbers")
+
+
+def _numbers(scene: Scene, named: re.Pattern[str]) -> list[tuple[str, Thing]]:
+    """Largest first, since one batch may lack the extremes."""
+    found = [(path, one) for path, one in scene.things(*_ARRAYS) if one.extremes and named.search(path)]
+    found += [(path, one) for path, one in scene.things("labels") if one.extremes and named is _LABELS]
+    return sorted(found, key=lambda pair: (-math.prod(pair[1].shape), len(pair[0])))
+
+
+def _model(scene: Scene) -> Thing | None:
+    return max((thing for _, thing in scene.things("module")), key=lambda one: one.weights, default=None)
+
+
+def fit_labels(scene: Scene) -> Phrase | None:
+    model = _model(scene)
+    classes = model.outputs if model else 0
+    for path, labels in _numbers(scene, _LABELS) if classes > 1 else ():
+        lowest, second, below_highest, high = labels.extremes
+        low = second if lowest == _SKIPPED_BY_DEFAULT else lowest
+        values = {"names": listed([path]), "low": low, "high": high, "classes": classes}
+        if high == _VOID and 0 < below_highest < classes <= _VOID and low >= 0:
+            return _skip(scene, high, values)
+        if low < 0 <= second and high < classes and second == 0:
+            return _skip(scene, low, values)
+        if low == 1 and high == classes:
+            _count_from_zero(scene)
+            return phrase("edits.labels-from-one", **values)
+        if low >= 0 and high >= classes and high - below_highest <= classes:
+            _widen(scene, classes, high + 1)
+            return phrase("edits.too-few-outputs", needed=high + 1, **values)
+        if low < 0 or high >= classes:
+            return phrase("edits.renumber-labels", last=classes - 1, **values)
+    return None
+
+
+def _skip(scene: Scene, mark: int, values: dict[str, object]) -> Phrase:
+    for script, call in scene.calls(_LOSSES):
+        script.set_keyword(call, "ignore_index", str(mark))
+    return phrase("edits.label-is-a-mark", mark=mark, **values)
+
+
+def _count_from_zero(scene: Scene) -> None:
+    """In every loop over batches, and not only in the loss: an accuracy would otherwise be wrong without a word."""
+    targets = [(site, call.args[1]) for site in scene.sites for call in losses(site, _LOSSES, site.script.tree)]
+    for site, target in targets[:1]:
+        names = [one.id for one in every(ast.Name, target)][:1]
+        for loop in every(ast.For, site.script.tree):
+            if isinstance(loop.target, ast.Tuple) and any(one.id in names for one in every(ast.Name, loop.target)):
+                site.script.insert(loop.body[0], f"{names[0]} = {names[0]} - 1")
+
+
+def _widen(scene: Scene, classes: int, needed: int) -> None:
+    """Where the script gives the number under a telling name, or else in its last layer."""
+    named = re.compile(r"(?i)(?:n|num)_?(?:class|label)(?:e?s)?")
+    for script in scene.scripts:
+        values = [one.value for one in every(ast.keyword, script.tree) if named.fullmatch(one.arg or "")]
+        values += [one.value for one in every(ast.Assign, script.tree) if named.fullmatch(script.text(one.targets[0]))]
+        for one in every(ast.arguments, script.tree):
+            values += [value for name, value in zip(one.args[::-1], one.defaults[::-1]) if named.fullmatch(name.arg)]
+        for value in values:
+            if script.text(value) == str(classes):
+                script.replace(value, str(needed))
+    widths = [(script, argument(call, 1, "out_features")) for script, call in scene.calls(r"Linear|Conv\dd")]
+    fitting = [(script, one) for script, one in widths if one and script.text(one) == str(classes)]
+    if len(fitting) == 1 and not any(script.changes for script in scene.scripts):
+        fitting[0][0].replace(fitting[0][1], str(needed))
+
+
+def fit_range(scene: Scene) -> Phrase | None:
+    """For an assertion that does not say which kind of index it was."""
+    return (None if scene.seen.all("index.label") else fit_table(scene)) or fit_labels(scene)
+
+
+def fit_table(scene: Scene) -> Phrase | None:
+    model = _model(scene)
+    tables = model.tables if model else {}
+    words = [rows for name, rows in tables.items() if not _POSITIONS.search(name) and "token_type" not in name]
+    positions = [rows for name, rows in tables.items() if _POSITIONS.search(name) and "relative" not in name]
+    return (
+        (_resize(scene, max(words)) if words else None)
+        or (_shorten(scene, max(positions)) if positions else None)
+        or (_enlarge(scene, words[0]) if len(words) == 1 else None)
+    )
+
+
+def _resize(scene: Scene, rows: int) -> Phrase | None:
+    tokenizer = scene.variable("tokenizer", lambda thing: thing.shape[0] > rows)
+    if not tokenizer:
+        return None
+    site, name, (size, *_) = tokenizer[0], tokenizer[1], tokenizer[2].shape
+    models = [path for path, one in site.things.items() if one.transformers and one.tables and path.isidentifier()]
+    made = [one for model in models[:1] for one in site.script.assignments(model)[:1]]
+    if not made:
+        return None
+    adding = [
+        site.script.statement_of(call)
+        for script, call in scene.calls("add_(?:special_)?tokens")
+        if script is site.script
+    ]
+    # The optimizer, which is made later, must get the new table.
+    block = getattr(site.script.parent(made[0]), "body", [])
+    holding = [one for one in block if any(part in adding for part in ast.walk(one))]
+    last = max([*made, *holding, *site.script.assignments(name)[:1]], key=lambda one: one.lineno)
+    if last in block:
+        site.script.insert(last, f"{models[0]}.resize_token_embeddings(len({name}))", below=True)
+    return phrase("edits.more-tokens-than-rows", tokenizer=name, model=models[0], tokens=size, rows=rows)
+
+
+def _shorten(scene: Scene, rows: int) -> Phrase | None:
+    batches = [one for _, one in (*scene.things("tensor"), *scene.layer.items()) if one.dtype == "int64"]
+    length = max((one.shape[1] for one in batches if len(one.shape) == 2), default=0)
+    if length <= rows:
+        return None
+    # RoBERTa and its like keep two rows for padding.
+    limit = rows - 2 if rows % 128 == 2 else rows
+    tokenizers = [re.escape(path.rpartition(".")[2]) for path, _ in scene.things("tokenizer")]
+    for script, call in scene.calls("|".join(tokenizers)) if tokenizers else ():
+        script.set_keyword(call, "truncation", "True")
+        script.set_keyword(call, "max_length", str(limit))
+    if any(script.changes for script in scene.scripts):
+        return phrase("edits.too-long", length=length, limit=limit)
+    own = [(script, call) for script, call in scene.calls("Embedding") if call.args]
+    own = [
+        (script, call)
+        for script, call in own
+        if _POSITIONS.search(script.text(script.statement_of(call)).partition("=")[0])
+    ]
+    for script, call in own:
+        script.replace(call.args[0], str(length))
+    return phrase("edits.too-few-positions" if own else "edits.too-long", length=length, limit=limit)
+
+
+def _enlarge(scene: Scene, rows: int) -> Phrase | None:
+    for path, ids in _numbers(scene, _IDS):
+        if ids.extremes[0] >= 0 and ids.extremes[-1] >= rows:
+            needed = ids.extremes[-1] + 1
+            model, made = _model(scene), scene.calls("Embedding")
+            made = [
+                (s, call) for s, call in made if not _POSITIONS.search(s.text(s.statement_of(call)).partition("=")[0])
+            ]
+            # A language model's last layer must grow with the table, so one changed number would not cure it.
+            if len(made) == 1 and made[0][1].args and model and model.outputs != rows:
+                made[0][0].replace(made[0][1].args[0], str(needed))
+            return phrase("edits.too-few-rows", names=listed([path]), high=needed - 1, rows=rows, needed=needed)
+    return None

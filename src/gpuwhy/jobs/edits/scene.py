@@ -1,0 +1,148 @@
+"""The user's code at the moment of a failure, with what each expression in it stood for."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import Callable, Iterator, NamedTuple, Sequence
+
+from gpuwhy.jobs.edits.script import LOOPS, Script, calls, every, parsed
+from gpuwhy.jobs.readings.observed_run import ObservedRun
+from gpuwhy.jobs.record.variables import Thing
+from gpuwhy.model.diagnosis import Phrase
+
+_METADATA = ("shape", "size", "device", "dtype", "ndim", "dim", "numel", "item", "tolist")
+_CONVERSIONS = ("to", "cuda", "type_as", "type")
+
+
+class Operand(NamedTuple):
+    node: ast.expr
+    path: str
+    thing: Thing
+
+
+class Site(NamedTuple):
+    """A statement that was running."""
+
+    script: Script
+    statement: ast.stmt
+    things: dict[str, Thing]
+
+    @property
+    def function(self) -> ast.AST:
+        return self.script.function_of(self.statement)
+
+    @property
+    def expressions(self) -> list[ast.AST]:
+        """Without the block that an `if`, `for` or `with` opens."""
+        return [one for one in ast.iter_child_nodes(self.statement) if not isinstance(one, ast.stmt)]
+
+    def path(self, node: ast.AST) -> str:
+        return self.script.text(node).replace('"', "'")
+
+    def thing(self, node: ast.AST | None) -> Thing | None:
+        return self.things.get(self.path(node)) if node else None
+
+    def calls(self, pattern: str = ".*") -> list[ast.Call]:
+        return [call for part in self.expressions for call in calls(pattern, part)]
+
+    def operands(self, *kinds: str) -> list[Operand]:
+        """The things whose contents the statement uses."""
+        return [one for part in self.expressions for one in self.operands_in(part) if one.thing.kind in kinds]
+
+    def operands_in(self, node: ast.AST) -> Iterator[Operand]:
+        if isinstance(node, ast.Attribute) and node.attr in _METADATA:
+            return
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "len":
+            return
+        if isinstance(node, (ast.Name, ast.Attribute, ast.Subscript)) and (thing := self.thing(node)):
+            if isinstance(node.ctx, ast.Load) or isinstance(self.statement, ast.AugAssign):
+                yield Operand(node, self.path(node), thing)
+            return
+        for child in ast.iter_child_nodes(node):
+            yield from self.operands_in(child)
+
+    def is_converted(self, node: ast.AST) -> bool:
+        """Whether the statement already moves or casts it, as in `x[:8].to(device)`."""
+        while True:
+            outer = self.script.parent(node)
+            if not outer or node not in (getattr(outer, "value", None), getattr(outer, "func", None)):
+                return False
+            if isinstance(outer, ast.Attribute) and outer.attr in _CONVERSIONS:
+                return True
+            node = outer
+
+    def binding(self, name: str) -> ast.stmt | None:
+        """The last statement of this function, above this one, that gave the name a value."""
+        stores = [
+            self.script.statement_of(one)
+            for one in every(ast.Name, self.function)
+            if one.id == name and isinstance(one.ctx, ast.Store) and self.script.function_of(one) is self.function
+        ]
+        return next((one for one in stores[::-1] if one.lineno < self.statement.lineno), None)
+
+    def can_rebind(self, name: str) -> bool:
+        """Assigning to a global inside a function would hide it, and a comprehension's names do not exist above it."""
+        inner = [one.target for part in self.expressions for one in every(ast.comprehension, part)]
+        if any(one.id == name for target in inner for one in every(ast.Name, target)):
+            return False
+        is_parameter = isinstance(self.function, ast.FunctionDef) and name in (
+            one.arg for one in every(ast.arg, self.function.args)
+        )
+        return self.script.stands_alone(self.statement) and (is_parameter or self.binding(name) is not None)
+
+    def before_the_loops(self, name: str, *lines: str) -> None:
+        """Put lines above this statement, and above every loop around it in which `name` stays the same object."""
+        made = self.binding(name)
+        loops = [one for one in self.script.around(self.statement) if isinstance(one, LOOPS)]
+        outside = [one for one in loops if not made or made.lineno < one.lineno]
+        self.script.insert([self.statement, *outside][-1], *lines)
+
+
+class Scene:
+    """`sites` come innermost first."""
+
+    def __init__(self, seen: ObservedRun) -> None:
+        state = seen.recording.state
+        self.seen, self.layer = seen, state.at_failure.layer
+        self.message = state.exception.message if state.exception else ""
+        self.frames = state.exception.frames if state.exception else ()
+        trees = {path: (text, parsed(text)) for path, text in state.at_failure.sources.items()}
+        scripts = {path: Script(seen.shown_path(path), text, tree) for path, (text, tree) in trees.items() if tree}
+        self.scripts = list(scripts.values())
+        self.sites: list[Site] = []
+        for scope in state.at_failure.scopes:
+            statement = scripts[scope.file].statement_at(scope.line) if scope.file in scripts else None
+            if not statement:
+                break
+            if self.sites and self.sites[-1].statement is statement:  # A comprehension has a frame of its own.
+                self.sites[-1] = self.sites[-1]._replace(things={**scope.things, **self.sites[-1].things})
+            else:
+                self.sites.append(Site(scripts[scope.file], statement, scope.things))
+
+    def if_changed(self, said: Phrase) -> Phrase | None:
+        return said if any(script.changes for script in self.scripts) else None
+
+    def says(self, pattern: str) -> re.Match[str] | None:
+        return re.search(pattern, self.message)
+
+    def calls(self, pattern: str) -> list[tuple[Script, ast.Call]]:
+        """In all of the user's files."""
+        return [(script, call) for script in self.scripts for call in calls(pattern, script.tree)]
+
+    def things(self, *kinds: str) -> list[tuple[str, Thing]]:
+        return [pair for site in self.sites for pair in site.things.items() if pair[1].kind in kinds]
+
+    def variable(self, kind: str, fits: Callable[[Thing], object] = bool) -> tuple[Site, str, Thing] | None:
+        """The largest such thing that a plain name holds, in the innermost function that has one."""
+        found = [
+            (site, name, thing)
+            for site in self.sites
+            for name, thing in site.things.items()
+            if thing.kind == kind and name.isidentifier() and name != "self" and fits(thing)
+        ]
+        return max(found, key=lambda one: one[2].weights, default=None)
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(f"`{name}`" for name in dict.fromkeys(names))

@@ -1,0 +1,154 @@
+"""One of the user's files, and the changes that are proposed to it. The file itself is never written."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import re
+import warnings
+from itertools import accumulate
+from typing import Iterator, TypeVar
+
+from gpuwhy.sources.code.source import indent_of, split_lines
+
+_Node = TypeVar("_Node", bound=ast.AST)
+_ATOMS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
+LOOPS = (ast.For, ast.While)
+
+
+def parsed(text: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def called(call: ast.Call) -> str:
+    """The last name before the bracket."""
+    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
+
+
+def argument(call: ast.Call, position: int | None, *names: str) -> ast.expr | None:
+    if position is not None and len(call.args) > position and not isinstance(call.args[position], ast.Starred):
+        return call.args[position]
+    return next((one.value for one in call.keywords if one.arg in names), None)
+
+
+def every(kind: type[_Node], within: ast.AST) -> list[_Node]:
+    """In the order of the text."""
+    found = (node for node in ast.walk(within) if isinstance(node, kind))
+    return sorted(found, key=lambda node: (getattr(node, "lineno", 0), getattr(node, "col_offset", 0)))
+
+
+def calls(pattern: str, within: ast.AST) -> list[ast.Call]:
+    return [call for call in every(ast.Call, within) if re.fullmatch(pattern, called(call))]
+
+
+class Script:
+    def __init__(self, name: str, text: str, tree: ast.Module) -> None:
+        self.name, self.tree, self.lines = name, tree, split_lines(text)
+        # The parser counts columns in UTF-8 bytes.
+        self._bytes = "".join(line + "\n" for line in self.lines).encode()
+        self._starts = list(accumulate((len(line.encode()) + 1 for line in self.lines), initial=0))
+        self._parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
+        self.changes: list[tuple[int, int, str]] = []
+
+    @property
+    def imports_torch(self) -> bool:
+        imported = (name for one in every(ast.Import, self.tree) for name in one.names if not name.asname)
+        return any(one.name.partition(".")[0] == "torch" for one in imported)
+
+    def text(self, node: ast.AST) -> str:
+        return self._bytes[slice(*self._span(node))].decode()
+
+    def parent(self, node: ast.AST) -> ast.AST | None:
+        return self._parents.get(node)
+
+    def around(self, node: ast.AST) -> Iterator[ast.AST]:
+        """Innermost first, up to the function or module that it is in."""
+        while node in self._parents:
+            node = self._parents[node]
+            yield node
+            if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+                return
+
+    def function_of(self, node: ast.AST) -> ast.AST:
+        return [node, *self.around(node)][-1]
+
+    def statement_of(self, node: ast.AST) -> ast.stmt:
+        return next(one for one in (node, *self.around(node)) if isinstance(one, ast.stmt))
+
+    def statement_at(self, line: int) -> ast.stmt | None:
+        holding = [one for one in every(ast.stmt, self.tree) if one.lineno <= line <= (one.end_lineno or 0)]
+        return holding[-1] if holding else None
+
+    def assignments(self, target: str) -> list[ast.Assign]:
+        return [one for one in every(ast.Assign, self.tree) if [*map(self.text, one.targets)] == [target]]
+
+    def stands_alone(self, statement: ast.stmt) -> bool:
+        """Whether a line can go above it, as it cannot above an `elif` or what follows a colon."""
+        line = self.lines[statement.lineno - 1]
+        return len(indent_of(line)) == statement.col_offset and not line.lstrip().startswith("elif")
+
+    def replace(self, node: ast.AST, text: str) -> None:
+        if text != self.text(node):
+            self._change(*self._span(node), text)
+
+    def surround(self, node: ast.AST, before: str, after: str) -> None:
+        start, end = self._span(node)
+        self._change(start, start, before)
+        self._change(end, end, after)
+
+    def follow(self, node: ast.AST, method: str) -> None:
+        """Call `method`, such as `.cpu()`, on the expression."""
+        self.surround(node, *(("", method) if isinstance(node, _ATOMS) else ("(", ")" + method)))
+
+    def set_keyword(self, call: ast.Call, name: str, value: str) -> None:
+        given = argument(call, None, name)
+        ends = [self._span(one)[1] for one in (*call.args, *(keyword.value for keyword in call.keywords))]
+        if given:
+            self.replace(given, value)
+        else:
+            closing = self._span(call)[1] - 1
+            # Brackets around the last argument are no part of its span.
+            at = closing if not ends or b")" in self._bytes[max(ends) : closing] else max(ends)
+            self._change(at, at, f"{', ' if ends else ''}{name}={value}")
+
+    def insert(self, statement: ast.stmt, *lines: str, below: bool = False) -> None:
+        """New lines above or below it, indented as it is."""
+        at = self._starts[(statement.end_lineno or 0) if below else statement.lineno - 1]
+        indent = indent_of(self.lines[statement.lineno - 1])
+        self._change(at, at, "".join(f"{indent}{line}\n" for line in lines))
+
+    def remove(self, statement: ast.stmt) -> None:
+        self._change(self._starts[statement.lineno - 1], self._starts[statement.end_lineno or 0], "")
+
+    def put_under(self, statement: ast.stmt, header: str) -> None:
+        step = "\t" if self.lines[statement.lineno - 1].startswith("\t") else "    "
+        self.insert(statement, header)
+        for at in self._starts[statement.lineno - 1 : statement.end_lineno]:
+            self._change(at, at, step)
+
+    @property
+    def first_changed_line(self) -> int:
+        return self._bytes[: min(self.changes)[0]].count(b"\n") + 1
+
+    def diff(self) -> str | None:
+        """None where the changed text is no longer Python."""
+        changed = self._bytes
+        for start, end, text in sorted(self.changes, key=lambda change: change[:2])[::-1]:
+            changed = changed[:start] + text.encode() + changed[end:]
+        hunks = difflib.unified_diff(self.lines, split_lines(changed.decode()), self.name, self.name, n=1, lineterm="")
+        return "\n".join(hunks) if parsed(changed.decode()) else None
+
+    def _change(self, start: int, end: int, text: str) -> None:
+        if (text or start < end) and (start, end, text) not in self.changes:
+            self.changes.append((start, end, text))
+
+    def _span(self, node: ast.AST) -> tuple[int, int]:
+        at = vars(node)
+        return self._starts[at["lineno"] - 1] + at["col_offset"], self._starts[at["end_lineno"] - 1] + at[
+            "end_col_offset"
+        ]
