@@ -22,7 +22,8 @@ def source(name, device="cuda"):
 def recording(folder):
     states = [from_json(PythonState, json.loads(path.read_bytes())) for path in folder.glob("state-*.json")]
     output = [(1, (folder / "output").read_text(encoding="utf-8"))]
-    return Recording(["python", "train.py"], folder=str(folder), status=1, output=output, states=states)
+    files = {str(folder / "train.py"): (folder / "train.py").read_text(encoding="utf-8")}
+    return Recording(["python", "train.py"], 1, folder=str(folder), output=output, states=states, files=files)
 
 
 def first_fix(recorded, language="en"):

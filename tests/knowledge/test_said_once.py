@@ -45,7 +45,9 @@ def reports():
 
 def mean_the_same(one, other):
     """The first sentence of a fix says what to do."""
-    first, second = (set(re.findall(r"[\w.=]{4,}", f"{fix.text.split('. ')[0]} {fix.command} {fix.code}")) for fix in (one, other))
+    first, second = (
+        set(re.findall(r"[\w.=]{4,}", f"{fix.text.split('. ')[0]} {fix.command} {fix.code}")) for fix in (one, other)
+    )
     typed = [fix.command or fix.code for fix in (one, other)]
     return typed[0] == typed[1] if all(typed) else len(first & second) > 0.6 * len(first | second)
 

@@ -12,10 +12,16 @@ from gpuwhy.jobs.readings.torch_memory import EVALUATING, Refusal
 from gpuwhy.jobs.remedy_code import remedy_code
 from gpuwhy.jobs.settings import Edit, Settings
 from gpuwhy.model.diagnosis import Check, Phrase, RankedCause, Repair, phrase, then
+from gpuwhy.reason.advice import said_once
 from gpuwhy.support.shell import join
 
 _MOST_PLANS = 3
-_FROM_WORKERS = ("code.fork", "host-memory.shm", "host-memory.ram")
+_ACTIONS = {
+    "gpu-memory.workload": "smaller-batch",
+    "code.fork": "no-workers",
+    "host-memory.shm": "no-workers",
+    "host-memory.ram": "fewer-workers",
+}
 _SAID = {
     "checkpointing": "remedy.checkpointing",
     "fused": "remedy.fused",
@@ -62,12 +68,16 @@ def with_smaller_setting(cause: RankedCause, seen: ObservedRun) -> RankedCause:
         phase = "evaluation" if is_evaluating else "training" if settings.number("accumulation") else ""
         if old > 1:
             said, edits = _lowered(settings, meaning, old, old // 2, phase)
-    elif cause.cause in _FROM_WORKERS and settings.number("workers"):
+    elif cause.cause in _ACTIONS and settings.number("workers"):
         said, edits = phrase("remedy.no-workers", old=settings.number("workers")), [settings.set_number("workers", 0)]
     if not any(edits):
         return cause
     repair = repair_for(settings.rerun(filter(None, edits)), seen.recording, said)
-    return cause._replace(repairs=(*cause.repairs[:1], repair, *cause.repairs[1:]))
+    # It takes the place of the general wording. More shared memory is not every user's to give.
+    action = _ACTIONS[cause.cause]
+    general = (at for at, one in enumerate(cause.repairs) if one.action == action)
+    at = 0 if cause.cause == "host-memory.shm" else min(next(general, 1), 1)
+    return cause._replace(repairs=said_once([*cause.repairs[:at], repair._replace(action=action), *cause.repairs[at:]]))
 
 
 def _lowered(

@@ -7,7 +7,6 @@ also works after a device-side assertion.
 import collections
 import contextlib
 import itertools
-import linecache
 import sys
 import time
 import types
@@ -15,7 +14,6 @@ from typing import Any
 
 SECONDS = 2
 _FRAMES, _DEPTH, _CHILDREN, _THINGS = 8, 3, 40, 400
-_FILES, _LONGEST_FILE = 12, 200000
 _MOST_ELEMENTS = 2 * 10**7
 _OPAQUE = (type, types.ModuleType, types.FunctionType, types.MethodType, bytes, int, float, type(None))
 _LABELS = ("labels", "label", "target")
@@ -31,15 +29,7 @@ def take(frames: Any, is_users: Any, with_ranges: bool) -> Any:
     ]
     below = itertools.takewhile(lambda frame: not is_users(frame.f_code.co_filename), (one for one, _ in frames[::-1]))
     layer = next((frame for frame in below if _is(frame.f_locals.get("self"), reader.module)), None)
-    files = [scope["file"] for scope in scopes]
-    files += [str(_attributes(module).get("__file__")) for module in list(sys.modules.values())]
-    paths = itertools.islice(filter(is_users, collections.OrderedDict.fromkeys(files)), _FILES)
-    texts = {path: "".join(linecache.getlines(path)) for path in paths}
-    return {
-        "scopes": scopes,
-        "layer": reader.scope(layer) if layer else {},
-        "sources": {path: text for path, text in texts.items() if len(text) < _LONGEST_FILE},
-    }
+    return {"scopes": scopes, "layer": reader.scope(layer) if layer else {}}
 
 
 def _is(value: Any, kinds: Any) -> bool:

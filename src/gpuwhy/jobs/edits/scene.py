@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 import re
 from typing import Callable, Iterator, NamedTuple, Sequence
 
@@ -107,18 +108,18 @@ class Scene:
         self.seen, self.layer = seen, state.at_failure.layer
         self.message = state.exception.message if state.exception else ""
         self.frames = state.exception.frames if state.exception else ()
-        trees = {path: (text, parsed(text)) for path, text in state.at_failure.sources.items()}
-        scripts = {path: Script(seen.shown_path(path), text, tree) for path, (text, tree) in trees.items() if tree}
+        scripts = dict(_scripts(seen))
         self.scripts = list(scripts.values())
         self.sites: list[Site] = []
         for scope in state.at_failure.scopes:
-            statement = scripts[scope.file].statement_at(scope.line) if scope.file in scripts else None
-            if not statement:
+            script = scripts.get(os.path.normpath(os.path.join(state.folder, scope.file)))
+            statement = script.statement_at(scope.line) if script else None
+            if not script or not statement:
                 break
             if self.sites and self.sites[-1].statement is statement:  # A comprehension has a frame of its own.
                 self.sites[-1] = self.sites[-1]._replace(things={**scope.things, **self.sites[-1].things})
             else:
-                self.sites.append(Site(scripts[scope.file], statement, scope.things))
+                self.sites.append(Site(script, statement, scope.things))
 
     def if_changed(self, said: Phrase) -> Phrase | None:
         return said if any(script.changes for script in self.scripts) else None
@@ -142,6 +143,13 @@ class Scene:
             if thing.kind == kind and name.isidentifier() and name != "self" and fits(thing)
         ]
         return max(found, key=lambda one: one[2].weights, default=None)
+
+
+def _scripts(seen: ObservedRun) -> Iterator[tuple[str, Script]]:
+    for path, written in seen.recording.files.items():
+        text = written.lstrip("\ufeff").encode(errors="replace").decode()
+        if path.endswith(".py") and (tree := parsed(text)):
+            yield os.path.normpath(path), Script(seen.shown_path(path), text, tree)
 
 
 def listed(names: Sequence[str]) -> str:

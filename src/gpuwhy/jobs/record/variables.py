@@ -61,4 +61,3 @@ class Variables:
 
     scopes: tuple[Scope, ...] = ()
     layer: dict[str, Thing] = field(default_factory=dict)
-    sources: dict[str, str] = field(default_factory=dict)
