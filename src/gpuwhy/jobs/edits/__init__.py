@@ -60,14 +60,19 @@ EDITORS = {editor.__name__.replace("_", "-"): editor for editor in _ALL}
 
 
 def with_edits(cause: RankedCause, seen: ObservedRun) -> RankedCause:
-    """The first fix that can be spelt out goes first. A diff from reading the code alone would only repeat it."""
+    """The first fix that can be spelt out goes first."""
     for repair in (one for one in cause.repairs if one.action in EDITORS):
         # Code that an editor did not foresee must not cost the user the answer.
         with contextlib.suppress(Exception):
             if spelt := _spelt_out(repair, Scene(seen)):
-                others = [one for one in cause.repairs if not (spelt.code and _is_diff(one))]
+                others = [one for one in cause.repairs if not spelt.code or _is_another_way(one)]
                 return cause._replace(repairs=said_once([spelt._replace(action=repair.action), *others]))
     return cause
+
+
+def _is_another_way(repair: Repair) -> bool:
+    """Beside a measured change, neither general hints nor a diff from reading the code alone add anything."""
+    return bool(repair.action or repair.command or repair.code) and not _is_diff(repair)
 
 
 def _is_diff(repair: Repair) -> bool:
