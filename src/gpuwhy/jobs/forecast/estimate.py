@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from gpuwhy.jobs.forecast.constants import Script
 from gpuwhy.jobs.forecast.dry_run import ANY_CARD_BYTES, Bench, DryRun, Setup
+from gpuwhy.jobs.forecast.script import Script
 from gpuwhy.jobs.forecast.traces import Note, Trace
 from gpuwhy.model.facts import seen_in
 from gpuwhy.model.kinds.memory import Breakdown, Room
