@@ -2,9 +2,10 @@
 
     python scripts/run_faults.py tests/jobs/faults [--prove] [--only ID ...] [--keep FOLDER]
 
-The folder's faults.json lists, for each job: `id`, the true `cause` (or outcome), `command`, and optionally `under` (a
-command that sets up bad surroundings), `fills_card` (it needs the card to itself), `stop_after_s` (it hangs) and
-`verdict` (what `prove` should conclude). `--keep` saves reports, and recordings fit for tests/jobs/recordings.
+The folder's faults.json lists, for each job: `id`, the true `cause` (or outcome), `command`, and optionally `folder`
+(where it runs), `prepare` (a command that makes its data), `under` (a command that sets up bad surroundings),
+`fills_card` (it needs the card to itself), `stop_after_s` (it hangs) and `verdict` (what `prove` should conclude). A
+"healthy" job must get no word. `--keep` saves output, reports, and recordings fit for tests/jobs/recordings.
 """
 
 from __future__ import annotations
@@ -28,6 +29,8 @@ _ASSERTION = re.compile(r"(?m)^(.*Assertion.*\n)(?:.*Assertion.*\n){3,}")
 
 def attempt(fault: dict[str, Any], options: argparse.Namespace) -> bool:
     command = "prove" if options.prove else "run"
+    folder = options.folder / fault.get("folder", "")
+    subprocess.run(fault.get("prepare") or "true", shell=True, cwd=folder, stdout=subprocess.DEVNULL)
     with tempfile.TemporaryDirectory() as scratch:
         recordings, saved = Path(scratch, "recordings"), Path(scratch, "report.json")
         recordings.mkdir()
@@ -40,7 +43,7 @@ def attempt(fault: dict[str, Any], options: argparse.Namespace) -> bool:
         done = subprocess.run(
             f"{fault.get('under', '')} {shlex.join(words)} -- {fault['command']}",
             shell=True,
-            cwd=options.folder,
+            cwd=folder,
             env={**os.environ, "GPUWHY_RECORDINGS": str(recordings), "XDG_STATE_HOME": scratch},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -50,11 +53,14 @@ def attempt(fault: dict[str, Any], options: argparse.Namespace) -> bool:
         if options.keep:
             stem = options.keep / f"{command}-{fault['id']}"
             Path(f"{stem}.txt").write_bytes(done.stdout[-20000:])
+            Path(f"{stem}.report.json").write_text(json.dumps(report))
             kept = {path.stem: trimmed(json.loads(path.read_bytes())) for path in sorted(recordings.iterdir())}
-            text = scrubbed(json.dumps({"cause": fault["cause"], "recordings": kept}), options.folder)
+            text = scrubbed(json.dumps({"cause": fault["cause"], "recordings": kept}), folder)
             Path(f"{stem}.json.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
     best = report["findings"][0] if report["findings"] else {"cause": report["outcome"], "confidence": ""}
     right, verdict = best["cause"] == fault["cause"], report.get("verdict", "")
+    if fault["cause"] == "healthy":
+        right = done.returncode == 0 and b"gpuwhy" not in done.stdout
     right = right and (not options.prove or verdict == fault.get("verdict", verdict))
     mark = "ok" if right else "FALSE PROOF" if verdict == "proved" and best["cause"] != fault["cause"] else "WRONG"
     trials = f"{len(report['trials'])} trials" if "trials" in report else ""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpuwhy.commands.prove import explain_inquiry
+from gpuwhy.commands.run import diagnose
 from gpuwhy.jobs.prove.inquiry import Inquiry
 from gpuwhy.jobs.record.recording import Recording
 from gpuwhy.knowledge.catalog import built_in
@@ -23,7 +24,8 @@ def stored(name):
 class ScriptedBench:
     """`outcome(change)` gives each trial's recording. The clock advances by what the recordings say."""
 
-    def __init__(self, outcome, budget=900, surroundings=(), card_facts=None):
+    def __init__(self, outcome, budget=900, surroundings=(), card_facts=None, can_edit=True):
+        self.can_edit = can_edit
         self.environment = {}
         self.run_trial = outcome
         self.left = budget
@@ -33,7 +35,7 @@ class ScriptedBench:
     def seconds_left(self):
         return self.left
 
-    def run(self, change):
+    def run(self, change, original):
         recording = self.run_trial(change)
         self.left -= recording.seconds
         return recording
@@ -44,14 +46,15 @@ class ScriptedBench:
     def test_card(self):
         return self.card_facts
 
-    def show(self, trials):
-        pass
+
+def inquired(bench):
+    inquiry = Inquiry(bench, built_in(), diagnose, lambda _: None)
+    inquiry.conduct()
+    return inquiry
 
 
 def conducted(bench, language="en"):
-    inquiry = Inquiry(bench, built_in())
-    inquiry.conduct()
-    return explain_inquiry(inquiry, language, built_in())
+    return explain_inquiry(inquired(bench), language, built_in())
 
 
 def replayed_proof(name, language="en"):
@@ -60,8 +63,9 @@ def replayed_proof(name, language="en"):
 
     def next_recording(change):
         wanted = "-" + (change.experiment.id if change else "unchanged")
-        recording = recordings.pop(next(key for key in sorted(recordings) if key[3:] == wanted))
-        assert change is None or recording.command[1:] == change.command[1:]
-        return recording
+        alike = [key for key in sorted(recordings) if key[3:] == wanted]
+        same = [key for key in alike if not change or recordings[key].command[1:] == change.rerun.command[1:]]
+        assert same, f"no such trial was recorded: {change and change.rerun}"
+        return recordings.pop(same[0])
 
     return conducted(ScriptedBench(next_recording, surroundings=surroundings), language)

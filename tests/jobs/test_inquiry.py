@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 import pytest
-from jobs.benches import ScriptedBench, conducted, stored
+from jobs.benches import ScriptedBench, conducted, inquired, stored
 from jobs.supervised import OUT_OF_MEMORY
 
 from gpuwhy.jobs.prove import experiments, inquiry
@@ -34,12 +34,7 @@ def quick(monkeypatch):
 
 
 def verdicts(outcome, count):
-    found = []
-    for _ in range(count):
-        one = inquiry.Inquiry(ScriptedBench(outcome, budget=5000), built_in())
-        one.conduct()
-        found.append(one.settled() is not None)
-    return found
+    return [inquired(ScriptedBench(outcome, budget=5000)).settled() is not None for _ in range(count)]
 
 
 def test_luck_is_fishers_exact_test():
@@ -101,7 +96,7 @@ def test_a_smaller_batch_that_still_leaks_is_masked_even_if_the_failure_hid_the_
     failed, passed = recordings["001-unchanged"], recordings["002-smaller-batch"]
     failed = replace(failed, states=[replace(state, holders=()) for state in failed.states])
 
-    report = conducted(ScriptedBench(lambda change: passed if change and not change.variables else failed))
+    report = conducted(ScriptedBench(lambda change: passed if change and not change.rerun.variables else failed))
 
     assert (report.details["verdict"], report.findings[0].cause) == ("masked", "gpu-memory.leak")
 
@@ -137,15 +132,16 @@ def test_the_card_is_tested_when_hardware_is_an_open_cause(monkeypatch):
 
 def halved(command, parser=None, argv=None):
     states = [from_json(PythonState, {"options": parser, "argv": argv})] if parser else []
-    changes = experiments.option_changes(EXPERIMENTS["smaller-batch"], Recording(command, 1, states=states))
-    return changes[0].command if changes else command
+    seen = observe(Recording(command, 1, states=states), built_in())
+    changes = experiments.changes_for(EXPERIMENTS["smaller-batch"], seen, seen.completed, {})
+    return changes[0].rerun.command if changes else command
 
 
 @pytest.mark.parametrize(
     "given",
     [
         "train.py|--batch-size|{}|--epochs|64",
-        "train.py|--per_device_train_batch_size={}|--eval_batch_size|{}",
+        "train.py|--per_device_train_batch_size={}|--eval_batch_size|64",
         "train.py|data.batch_size={}|log_every_n_batches=64",
         "train.py|--img|640|--batch|{}",
         "train.py|--batchSize|{}|--num-batches|64",

@@ -11,12 +11,12 @@ import pytest
 from jobs.supervised import environment, linux_only
 from jobs.test_with_torch import PYTHON
 
-from gpuwhy.commands.setting_repairs import repair_by, repair_for
 from gpuwhy.jobs.record.python_state import ParsedOption, PythonState
 from gpuwhy.jobs.record.recorder import Job, record
 from gpuwhy.jobs.record.recording import Recording
 from gpuwhy.jobs.record.signals import Signals
-from gpuwhy.jobs.settings import Settings
+from gpuwhy.jobs.settings import Settings, contents
+from gpuwhy.jobs.settings.repairs import repair_for
 from gpuwhy.knowledge.catalog import built_in
 from gpuwhy.model.codec import to_json
 from gpuwhy.model.diagnosis import phrase
@@ -65,8 +65,9 @@ class Project:
 
     def follow(self, *edits):
         """What the user is told, after doing as told."""
-        repair = repair_by(edits, self.recording, phrase("remedy.batch", old=0, new=0))
-        for path, data in Settings.of(self.recording).rerun(edits).contents().items():
+        rerun = Settings.of(self.recording).rerun(edits)
+        repair = repair_for(rerun, self.recording, phrase("remedy.batch", old=0, new=0))
+        for path, data in contents(rerun).items():
             with open(path, "wb") as file:
                 file.write(data)
         (self.folder / "got").unlink()

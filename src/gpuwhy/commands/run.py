@@ -7,6 +7,7 @@ from typing import Collection, Iterator, Sequence
 from gpuwhy.commands.run_memory import with_memory_repairs, with_smaller_setting
 from gpuwhy.commands.run_silent import with_silent_repair
 from gpuwhy.jobs.edits import with_edits
+from gpuwhy.jobs.prove.advised import has_experiment
 from gpuwhy.jobs.readings.ending import crash_name
 from gpuwhy.jobs.readings.facts import how_it_ended, observe, used_the_gpu
 from gpuwhy.jobs.readings.observed_run import ObservedRun
@@ -32,9 +33,9 @@ def explain_run(recording: Recording, language: str, catalog: Catalog, told: Col
     seen = observe(recording, catalog)
     ending = how_it_ended(seen)
     if ending == "failed":
-        diagnosis = _with_own_repairs(diagnose_failure(seen, seen.facts), seen)
+        diagnosis = _offering_only_what_exists(diagnose(seen), seen)
     elif ending == "went-wrong":
-        diagnosis = _went_wrong(seen, told)
+        diagnosis = _went_wrong(seen, seen.facts, [written_rules], told)
     elif ending == "finished":
         diagnosis = _finished(seen)
     else:
@@ -52,13 +53,30 @@ def notices(recording: Recording) -> Iterator[Phrase]:
     return (phrase("run." + gap) for gap in recording.gaps)
 
 
-def diagnose_failure(seen: ObservedRun, facts: Sequence[Fact], witnesses: Sequence[Witness] = WITNESSES) -> Diagnosis:
+def diagnose(seen: ObservedRun, found: Sequence[Fact] = (), trials: Sequence[Witness] = ()) -> Diagnosis:
+    """Of a job that failed or went wrong, with what trials have `found` and can testify."""
+    facts = [*seen.facts, *found]
+    if seen.by_fault:
+        return _went_wrong(seen, facts, [written_rules, *trials])
+    return _with_own_repairs(_failed(seen, facts, [*WITNESSES, *trials]), seen)
+
+
+def _offering_only_what_exists(diagnosis: Diagnosis, seen: ObservedRun) -> Diagnosis:
+    if has_experiment(diagnosis, seen):
+        return diagnosis
+    causes = [one._replace(checks=_without_prove(one.checks)) for one in diagnosis.causes]
+    return diagnosis._replace(causes=tuple(causes), checks=_without_prove(diagnosis.checks))
+
+
+def _without_prove(checks: Sequence[Check]) -> tuple[Check, ...]:
+    return tuple(one for one in checks if "prove" not in one.commands)
+
+
+def _failed(seen: ObservedRun, facts: Sequence[Fact], witnesses: Sequence[Witness]) -> Diagnosis:
     recording, catalog = seen.recording, seen.catalog
     diagnosis = rank(complete(facts, catalog), witnesses)
     settled = any(one.confidence == "proved" or one.masked for one in diagnosis.causes)
     has_error = any(catalog.role(fact.kind) == "error" for fact in diagnosis.facts)
-    if seen.by_fault:
-        return diagnosis
     if not settled and not recording.exception and not has_error:
         diagnosis = _wordless(diagnosis, recording)
     is_clear = diagnosis.outcome == "not-gpu" or any(one.confidence != "possible" for one in diagnosis.causes)
@@ -70,16 +88,18 @@ def diagnose_failure(seen: ObservedRun, facts: Sequence[Fact], witnesses: Sequen
     return diagnosis
 
 
-def _went_wrong(seen: ObservedRun, told: Collection[str]) -> Diagnosis:
+def _went_wrong(
+    seen: ObservedRun, given: Sequence[Fact], witnesses: Sequence[Witness], told: Collection[str] = ()
+) -> Diagnosis:
     """Each fault is a problem of its own, and no rival of the others."""
     every = {fact for some in seen.by_fault.values() for fact in some}
     causes: list[RankedCause] = []
     for fault in [one for one in seen.by_fault if one not in told] or seen.by_fault:
-        facts = [fact for fact in seen.facts if fact not in every] + seen.by_fault[fault]
-        for best in rank(complete(facts, seen.catalog), [written_rules]).causes[:1]:
+        facts = [fact for fact in given if fact not in every] + seen.by_fault[fault]
+        for best in rank(complete(facts, seen.catalog), witnesses).causes[:1]:
             summary = then(phrase("run.on-cpu"), best.summary) if fault == CPU else best.summary
             causes.append(with_silent_repair(best._replace(summary=summary), seen, facts))
-    known = tuple(complete(seen.facts, seen.catalog))
+    known = tuple(complete(given, seen.catalog))
     return Diagnosis("diagnosed", causes[0].summary, tuple(causes), facts=known, alternatives=False)
 
 

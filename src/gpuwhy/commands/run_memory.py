@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import reduce
 from typing import Iterable, Iterator
 
-from gpuwhy.commands.setting_repairs import repair_for
 from gpuwhy.jobs.memory_needs import Needs, Plan, plans
 from gpuwhy.jobs.readings.observed_run import ObservedRun
 from gpuwhy.jobs.readings.torch_memory import EVALUATING, Refusal
 from gpuwhy.jobs.remedy_code import remedy_code
 from gpuwhy.jobs.settings import Edit, Settings
+from gpuwhy.jobs.settings.repairs import repair_for
 from gpuwhy.model.diagnosis import Check, Phrase, RankedCause, Repair, phrase, then
 from gpuwhy.reason.advice import said_once
 from gpuwhy.support.shell import join
@@ -125,7 +125,9 @@ class _Advice:
         # Where the step had already passed or not begun, its size is unknown.
         estimate = "remedy.estimate" if self.needs.layers or self.needs.logits else "remedy.counted"
         said.append(phrase(estimate, need_bytes=plan.peak, room_bytes=self.refusal.room))
-        return self.by(edits, said)._replace(code=code or None)
+        repair = self.by(edits, said)
+        is_whole = not code and (plan.share == 1 or any(edits[len(plan.remedies) :]))
+        return repair._replace(code=code or None, rerun=repair.rerun if is_whole else None)
 
     def _smaller_batch(self, share: float) -> tuple[Phrase, list[Edit | None]]:
         old = self.needs.batch

@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from typing import Iterable, Iterator, Sequence
 
-from gpuwhy.commands.setting_repairs import repair_for
 from gpuwhy.jobs.readings.observed_run import ObservedRun
 from gpuwhy.jobs.readings.silent import loader_line
 from gpuwhy.jobs.record.python_state import Frame
-from gpuwhy.jobs.settings import Edit, FileEdit, Rerun, Settings
+from gpuwhy.jobs.settings import Edit, Settings
+from gpuwhy.jobs.settings.repairs import repair_for
 from gpuwhy.model import Fact
 from gpuwhy.model.diagnosis import RankedCause
 from gpuwhy.model.kinds.silent import LowerRate, MoreWorkers
+from gpuwhy.model.rerun import FileEdit, Rerun
 
 _NUMBER = r"[0-9.]+(?:e-?[0-9]+)?"
 _TO_BFLOAT16 = (

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
 
 from gpuwhy.knowledge.store import table
+
+_FIX_WORKS = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +24,11 @@ class Experiment:
     in_place_of: str = ""
     set: Mapping[str, str] = field(default_factory=dict)
     safe: bool = False
-    option: Mapping[str, Any] | None = None
+    number: str = ""
+    divide_by: Sequence[int] = ()
+    least: int | None = None
+    turn_on: str = ""
+    actions: Sequence[str] = ()
     hook: str = ""
     code: str | None = None
     wrapper: Sequence[str] = ()
@@ -40,3 +46,15 @@ class Experiment:
 @lru_cache(maxsize=None)
 def all_experiments() -> tuple[Experiment, ...]:
     return tuple(Experiment(**one) for one in table("experiments")["experiments"])
+
+
+@lru_cache(maxsize=None)
+def fix_experiment(cause: str) -> Experiment:
+    """For a fix that a diagnosis gives. One that saves memory also hides what a smaller batch hides."""
+    alike = next(one for one in all_experiments() if one.number == "batch")
+    hides = alike.hides if cause in alike.repairs else {}
+    return Experiment("fix", "experiment.the-diagnosis-fixes", repairs={cause: _FIX_WORKS}, hides=hides)
+
+
+def is_repeatable(cause: str) -> bool:
+    return cause in table("experiments")["repeatable"]

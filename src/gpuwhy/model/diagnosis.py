@@ -7,6 +7,7 @@ from typing import Mapping, NamedTuple
 
 from gpuwhy.model.facts import Fact
 from gpuwhy.model.report import Confidence, FixKind, Outcome
+from gpuwhy.model.rerun import Rerun
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Repair(NamedTuple):
     """`command` is ready for the reader's shell, and sets `environment`. `needs` are tools that it does not show.
 
     `action` names what it does, so that another wording of it can be left out, and `run` can make it in the code.
+    `rerun` is the job with the whole of it done, which `prove` can try.
     """
 
     text: Phrase
@@ -44,6 +46,7 @@ class Repair(NamedTuple):
     environment: tuple[tuple[str, str], ...] = ()
     needs: tuple[str, ...] = ()
     action: str | None = None
+    rerun: Rerun | None = None
 
 
 class Check(NamedTuple):

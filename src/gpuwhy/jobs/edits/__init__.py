@@ -12,7 +12,9 @@ from typing import Callable, Union
 from gpuwhy.jobs.edits import arguments, arrays, devices, kept, precision, processes, ranges, scaler
 from gpuwhy.jobs.edits.scene import Scene
 from gpuwhy.jobs.readings.observed_run import ObservedRun
+from gpuwhy.jobs.settings.repairs import repair_for
 from gpuwhy.model.diagnosis import Phrase, RankedCause, Repair, phrase, then
+from gpuwhy.model.rerun import Rerun
 from gpuwhy.reason.advice import said_once
 
 Editor = Callable[[Scene], Union[Phrase, Repair, None]]
@@ -82,8 +84,11 @@ def _is_diff(repair: Repair) -> bool:
 def _spelt_out(repair: Repair, scene: Scene) -> Repair | None:
     editor = EDITORS[repair.action or ""]
     said = editor(scene) if scene.sites or editor is processes.one_process_a_gpu else None
+    recording = scene.seen.recording
     if isinstance(said, Repair):
         return said
+    if scene.settings:
+        return repair_for(scene.seen.settings.rerun(scene.settings), recording, said or repair.text)
     changed = [script for script in scene.scripts if script.changes]
     diffs = [diff for diff in (script.diff() for script in changed) if diff]
     if not changed or len(diffs) < len(changed):
@@ -94,4 +99,6 @@ def _spelt_out(repair: Repair, scene: Scene) -> Repair | None:
         file=changed[0].name,
         line=changed[0].first_changed_line,
     )
-    return Repair(then(said or repair.text, where), kind="exact", code="\n".join(diffs))
+    label = ", ".join(f"{script.name}:{script.first_changed_line}" for script in changed)
+    rerun = Rerun(recording.command, files=tuple(edit for one in changed for edit in one.line_edits()), label=label)
+    return Repair(then(said or repair.text, where), kind="exact", code="\n".join(diffs), rerun=rerun)

@@ -20,6 +20,11 @@ def _change_given(scene: Scene, values: dict[str, str]) -> None:
 
 
 def no_pinning(scene: Scene) -> None:
+    if not scene.turn_on("no-pinning"):
+        _unpin(scene)
+
+
+def _unpin(scene: Scene) -> None:
     _change_given(scene, {"pin_memory": "False"})
     for script, call in scene.calls(r"\w*TrainingArguments|SFTConfig"):
         script.set_keyword(call, "dataloader_pin_memory", "False")
@@ -29,7 +34,7 @@ def no_workers(scene: Scene) -> Phrase | None:
     """Batches that are made on the GPU cannot be pinned, and the last two are refused without workers."""
     if scene.says("(?s)DataLoader worker.*(?:forked subprocess|initialization error)"):
         _change_given(scene, {"num_workers": "0", "persistent_workers": "False", "prefetch_factor": "None"})
-        no_pinning(scene)
+        _unpin(scene)
     return scene.if_changed(phrase("edits.no-workers"))
 
 
@@ -82,6 +87,10 @@ def map_location(scene: Scene) -> None:
 def first_gpu(scene: Scene) -> Phrase | None:
     """With several cards, which of them was meant is the user's to say."""
     recording = scene.seen.recording
+    if len(recording.cards) == 1:
+        asked = scene.seen.settings.number("gpus") or 0
+        if scene.turn_on("first-gpu") or (asked > 1 and scene.set_number("gpus", asked, 1)):
+            return phrase("edits.only-gpu")
     if len(recording.cards) > 1 or re.search(r"cuda:|gpu|device", " ".join(recording.state.argv[1:])):
         return None
     for script in scene.scripts:
@@ -107,7 +116,8 @@ def warn_only(scene: Scene) -> None:
 
 
 def built_in_attention(scene: Scene) -> None:
-    if not any("flash_attention" in word for word in scene.seen.recording.state.argv):
+    is_given = any("flash_attention" in word for word in scene.seen.recording.state.argv)
+    if not scene.turn_on("built-in-attention") and not is_given:
         for script in scene.scripts:
             for constant in every(ast.Constant, script.tree):
                 is_choice = isinstance(script.parent(constant), (ast.List, ast.Tuple, ast.Compare))

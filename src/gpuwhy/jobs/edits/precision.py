@@ -127,6 +127,9 @@ def _cast_operands(site: Site) -> Phrase | None:
 
 
 def float32_weights(scene: Scene) -> None:
+    # With an adapter, the frozen weights can stay as small as they are.
+    if not any(thing.frozen for _, thing in scene.things("module")) and scene.turn_on("float32-weights"):
+        return
     if found := scene.variable("module", lambda thing: thing.learns and "float16" in thing.dtypes):
         site, name, model = found
         trained = [f"for p in {name}.parameters():", "    if p.requires_grad:", "        p.data = p.data.float()"]

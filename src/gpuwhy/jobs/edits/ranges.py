@@ -71,6 +71,8 @@ def _count_from_zero(scene: Scene) -> None:
 
 def _widen(scene: Scene, classes: int, needed: int) -> None:
     """Where the script gives the number under a telling name, or else in its last layer."""
+    if scene.set_number("classes", classes, needed):
+        return
     named = re.compile(r"(?i)(?:n|num)_?(?:class|label)(?:e?s)?")
     for script in scene.scripts:
         values = [one.value for one in every(ast.keyword, script.tree) if named.fullmatch(one.arg or "")]
@@ -133,6 +135,8 @@ def _shorten(scene: Scene, rows: int) -> Phrase | None:
         return None
     # RoBERTa and its like keep two rows for padding.
     limit = rows - 2 if rows % 128 == 2 else rows
+    if scene.set_number("length", length, limit):
+        return phrase("edits.too-long", length=length, limit=limit)
     tokenizers = [re.escape(path.rpartition(".")[2]) for path, _ in scene.things("tokenizer")]
     for script, call in scene.calls("|".join(tokenizers)) if tokenizers else ():
         script.set_keyword(call, "truncation", "True")
@@ -159,7 +163,8 @@ def _enlarge(scene: Scene, rows: int) -> Phrase | None:
                 (s, call) for s, call in made if not _POSITIONS.search(s.text(s.statement_of(call)).partition("=")[0])
             ]
             # A language model's last layer must grow with the table, so one changed number would not cure it.
-            if len(made) == 1 and made[0][1].args and model and model.outputs != rows:
+            is_set = scene.set_number("vocabulary", rows, needed)
+            if not is_set and len(made) == 1 and made[0][1].args and model and model.outputs != rows:
                 made[0][0].replace(made[0][1].args[0], str(needed))
             return phrase("edits.too-few-rows", names=listed([path]), high=needed - 1, rows=rows, needed=needed)
     return None

@@ -10,6 +10,7 @@ from typing import Callable, Iterator, NamedTuple, Sequence
 from gpuwhy.jobs.edits.script import LOOPS, Script, calls, every, parsed
 from gpuwhy.jobs.readings.observed_run import ObservedRun
 from gpuwhy.jobs.record.variables import Thing
+from gpuwhy.jobs.settings import Edit
 from gpuwhy.model.diagnosis import Phrase
 
 _METADATA = ("shape", "size", "device", "dtype", "ndim", "dim", "numel", "item", "tolist")
@@ -110,6 +111,7 @@ class Scene:
         self.frames = state.exception.frames if state.exception else ()
         scripts = dict(_scripts(seen))
         self.scripts = list(scripts.values())
+        self.settings: list[Edit] = []
         self.sites: list[Site] = []
         for scope in state.at_failure.scopes:
             script = scripts.get(os.path.normpath(os.path.join(state.folder, scope.file)))
@@ -121,8 +123,21 @@ class Scene:
             else:
                 self.sites.append(Site(script, statement, scope.things))
 
+    def turn_on(self, remedy: str) -> bool:
+        """Make the change in a setting, which the code would otherwise contradict. False if the job has none for it."""
+        return self._set(self.seen.settings.turn_on(remedy))
+
+    def set_number(self, meaning: str, old: int, new: int) -> bool:
+        """The same for a number, if the setting holds the `old` one that was measured."""
+        settings = self.seen.settings
+        return settings.number(meaning) == old and self._set(settings.set_number(meaning, new))
+
+    def _set(self, edit: Edit | None) -> bool:
+        self.settings += filter(None, [edit])
+        return edit is not None
+
     def if_changed(self, said: Phrase) -> Phrase | None:
-        return said if any(script.changes for script in self.scripts) else None
+        return said if self.settings or any(script.changes for script in self.scripts) else None
 
     def says(self, pattern: str) -> re.Match[str] | None:
         return re.search(pattern, self.message)
@@ -149,7 +164,7 @@ def _scripts(seen: ObservedRun) -> Iterator[tuple[str, Script]]:
     for path, written in seen.recording.files.items():
         text = written.lstrip("\ufeff").encode(errors="replace").decode()
         if path.endswith(".py") and (tree := parsed(text)):
-            yield os.path.normpath(path), Script(seen.shown_path(path), text, tree)
+            yield os.path.normpath(path), Script(path, seen.shown_path(path), text, tree)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -9,6 +9,7 @@ import warnings
 from itertools import accumulate
 from typing import Iterator, TypeVar
 
+from gpuwhy.model.rerun import FileEdit
 from gpuwhy.sources.code.source import indent_of, split_lines
 
 _Node = TypeVar("_Node", bound=ast.AST)
@@ -47,8 +48,8 @@ def calls(pattern: str, within: ast.AST) -> list[ast.Call]:
 
 
 class Script:
-    def __init__(self, name: str, text: str, tree: ast.Module) -> None:
-        self.name, self.tree, self.lines = name, tree, split_lines(text)
+    def __init__(self, path: str, name: str, text: str, tree: ast.Module) -> None:
+        self.path, self.name, self.tree, self.lines = path, name, tree, split_lines(text)
         # The parser counts columns in UTF-8 bytes.
         self._bytes = "".join(line + "\n" for line in self.lines).encode()
         self._starts = list(accumulate((len(line.encode()) + 1 for line in self.lines), initial=0))
@@ -137,11 +138,29 @@ class Script:
 
     def diff(self) -> str | None:
         """None where the changed text is no longer Python."""
+        changed = self._changed()
+        hunks = difflib.unified_diff(self.lines, split_lines(changed), self.name, self.name, n=1, lineterm="")
+        return "\n".join(hunks) if parsed(changed) else None
+
+    def line_edits(self) -> Iterator[FileEdit]:
+        """The same changes for a trial. Added lines join the line that they precede, or at the end the last one."""
+        old, new = self.lines, split_lines(self._changed())
+        becomes = [[line] for line in old]
+        for kind, start, end, low, high in difflib.SequenceMatcher(None, old, new, False).get_opcodes()[::-1]:
+            if kind == "insert" and start == len(old):
+                becomes[-1] += new[low:high]
+            elif kind != "equal":
+                becomes[start:end] = [[] for _ in old[start:end]]
+                becomes[start][:0] = new[low:high]
+        for number, (line, lines) in enumerate(zip(old, becomes), 1):
+            if lines != [line]:
+                yield FileEdit(self.path, number, line, "\n".join(lines))
+
+    def _changed(self) -> str:
         changed = self._bytes
         for start, end, text in sorted(self.changes, key=lambda change: change[:2])[::-1]:
             changed = changed[:start] + text.encode() + changed[end:]
-        hunks = difflib.unified_diff(self.lines, split_lines(changed.decode()), self.name, self.name, n=1, lineterm="")
-        return "\n".join(hunks) if parsed(changed.decode()) else None
+        return changed.decode()
 
     def _change(self, start: int, end: int, text: str) -> None:
         if (text or start < end) and (start, end, text) not in self.changes:

@@ -1,29 +1,47 @@
-"""The order of trials: reproduce, locate, then try the most telling change until one cause is left."""
+"""The order of trials: reproduce, try the fixes, locate, then try the most telling change until one cause is left."""
 
 from __future__ import annotations
 
 import contextlib
 from dataclasses import replace
-from typing import Iterable, NamedTuple, Sequence
+from typing import Callable, Iterable, NamedTuple, Sequence
 
-from gpuwhy.jobs.prove.experiments import Change, changes_for
+from gpuwhy.jobs.prove.advised import advised_changes
+from gpuwhy.jobs.prove.changes import Change
+from gpuwhy.jobs.prove.experiments import changes_for
 from gpuwhy.jobs.prove.locating import located_facts, location_of
 from gpuwhy.jobs.prove.trial_runner import LiveBench
-from gpuwhy.jobs.prove.trials import AIM, AIM_IF_FLAKY, ENOUGH, Result, Tally, Trial, is_word_for_word, judge
+from gpuwhy.jobs.prove.trials import (
+    AIM,
+    AIM_IF_FLAKY,
+    ENOUGH,
+    Result,
+    Tally,
+    Trial,
+    is_word_for_word,
+    judge,
+    measures_of,
+)
 from gpuwhy.jobs.readings.facts import observe
 from gpuwhy.jobs.readings.gpu_memory import growth_facts, levelled_off
 from gpuwhy.jobs.readings.observed_run import ObservedRun
 from gpuwhy.knowledge.catalog import Catalog
-from gpuwhy.knowledge.experiments import Experiment, all_experiments
+from gpuwhy.knowledge.experiments import Experiment, all_experiments, is_repeatable
 from gpuwhy.model import Fact
+from gpuwhy.model.diagnosis import Diagnosis
 from gpuwhy.reason import complete, rank
 from gpuwhy.reason.ranking import WITNESSES
 from gpuwhy.reason.trial_witness import TrialResults, worth_of
+from gpuwhy.reason.weighing import LIKELY_CHANCE
 
 TRIES_TO_REPRODUCE = 8
 MOST_TRIALS = 120
 _HARDWARE_OPEN = 0.1
 _GROWTH_IN_A_PASS = 0.1
+# How many fixes may be made on top of one another.
+_MOST_FIXES = 3
+_REPEATS = 2
+_STOPS = {"out-of-time": "budget", "interrupted": "interrupted", "held-back": "held-back"}
 
 
 class Cure(NamedTuple):
@@ -39,19 +57,32 @@ class _Over(Exception):
 
 
 class Inquiry:
-    """`stopped` says why it ended early: "budget", "interrupted" or "stopped-failing"."""
+    """`stopped` says why it ended early: "budget", "interrupted", "held-back" or "stopped-failing".
 
-    def __init__(self, bench: LiveBench, catalog: Catalog) -> None:
+    `advise` gives what `run` would say of a recording. `show` is called after each trial.
+    """
+
+    def __init__(
+        self,
+        bench: LiveBench,
+        catalog: Catalog,
+        advise: Callable[[ObservedRun], Diagnosis],
+        show: Callable[[Inquiry], None],
+    ) -> None:
         self.trials: list[Trial] = []
         self.cures: list[Cure] = []
         self.lucky: list[Change] = []
+        # The actions of fixes that failed even when carried as far as they go.
+        self.futile: set[str] = set()
         self.original: ObservedRun | None = None
-        self.observed: list[Fact] = []
+        self.found: list[Fact] = []
         self.results = TrialResults()
-        self.witnesses = (*WITNESSES, self.results)
         self.card_tested = False
         self.stopped: str | None = None
+        self.is_repeatable = False
         self._bench = bench
+        self._advise = advise
+        self._show = show
         self._catalog = catalog
         self._untried = list(all_experiments())
         self._reproduced_under: set[str] = set()
@@ -60,6 +91,8 @@ class Inquiry:
     def conduct(self) -> None:
         with contextlib.suppress(_Over):
             self._reproduce()
+            if self.original:
+                self._try_fixes(self.original)
             while self.original and not self.settled() and self._try_next():
                 pass
             if self.original and not self.settled():
@@ -82,15 +115,21 @@ class Inquiry:
         unsettled = "located" if location_of(self.facts) else "workaround" if working else "undecided"
         return self.settled() or (unsettled if self.original else "not-reproduced", working)
 
-    def typed(self, change: Change) -> str:
-        """The edit that a change stands for, or what the user would type for it."""
-        windows = bool(self.original and self.original.recording.windows)
-        return change.experiment.code or change.typed(windows, self.facts.has("env.powershell"))
+    def working(self) -> Change | None:
+        """What to run from now on. It need not be proved yet, but it has never failed, and it hides no known fault."""
+        verdict, cure = self.verdict()
+        if cure:
+            return None if verdict == "masked" else cure.change
+        if self._is_flaky() or self.stopped == "stopped-failing":
+            return None
+        best = [one.cause for one in self._diagnosis.causes[:1]]
+        passed = (trial.change for trial in self.trials if trial.result == "passed")
+        return next((one for one in passed if one and not one.experiment.repairs.keys().isdisjoint(best)), None)
 
     def _weigh(self, learned: Iterable[Fact] = ()) -> None:
-        self.observed += learned
-        self.facts = complete(self.observed, self._catalog)
-        self._diagnosis = rank(self.facts, self.witnesses)
+        self.found += learned
+        self.facts = complete([*(self.original.facts if self.original else ()), *self.found], self._catalog)
+        self._diagnosis = rank(self.facts, (*WITNESSES, self.results))
         self._chances = dict(self._diagnosis.chances)
 
     def _reproduce(self) -> None:
@@ -98,7 +137,7 @@ class Inquiry:
             trial = self._run(None)
             if trial.result == "same-failure":
                 self.original = observe(self._bench.surround(trial.seen.recording), self._catalog)
-                self._weigh(self.original.facts)
+                self._weigh()
                 return
 
     def _changes(self, experiment: Experiment) -> list[Change]:
@@ -106,7 +145,43 @@ class Inquiry:
             return []
         if any(self._changes(one) for one in all_experiments() if one.id == experiment.in_place_of):
             return []
-        return changes_for(experiment, self.original.recording, self.facts, self._bench.environment)
+        return [*filter(self._can_make, changes_for(experiment, self.original, self.facts, self._bench.environment))]
+
+    def _can_make(self, change: Change) -> bool:
+        return self._bench.can_edit or not change.rerun.files
+
+    def _earlier(self, change: Change) -> Trial | None:
+        return next((one for one in self.trials[::-1] if one.change and one.change.runs_as(change)), None)
+
+    def _try_fixes(self, original: ObservedRun) -> None:
+        """Where one fails, the fix for that failure is made on top of it, since the figures are then nearer."""
+        listed = [change for one in self._untried for change in self._changes(one)]
+        for first in advised_changes(self._advise(original), original, listed):
+            change: Change | None = first
+            while change and self._can_make(change) and not self._earlier(change):
+                trial = self._attempt(change)
+                if trial.result == "passed":
+                    return
+                change = self._next_fix(change, trial, original)
+
+    def _next_fix(self, change: Change, trial: Trial, original: ObservedRun) -> Change | None:
+        if len(change.repairs) >= _MOST_FIXES or change in self.lucky or trial.result == "not-applied":
+            return None
+        seen = observe(replace(trial.seen.recording, surroundings=original.recording.surroundings), self._catalog)
+        diagnosis = self._advise(seen)
+        # After a failure of the same kind, a fix for some other cause would be credited to the first.
+        is_on_track = trial.result != "same-failure" or all(
+            one.cause in change.experiment.repairs for one in diagnosis.causes[:1]
+        )
+        more = next(advised_changes(diagnosis, seen), None) if is_on_track else None
+        return more and change.followed_by(more.repairs[0], more.rerun)
+
+    def _attempt(self, change: Change) -> Trial:
+        """The trial that decided it."""
+        trial = self._run(change)
+        if trial.result == "passed" and (change.experiment.repairs or change.experiment.hides):
+            return self._confirm(change) or trial
+        return trial
 
     def _try_next(self) -> bool:
         possible = [(one, changes) for one in self._untried for changes in [self._changes(one)] if changes]
@@ -124,9 +199,7 @@ class Inquiry:
 
     def _try(self, experiment: Experiment, changes: Sequence[Change]) -> None:
         for change in changes:
-            trial = self._run(change)
-            if trial.result == "passed" and (experiment.repairs or experiment.hides):
-                trial = self._confirm(change) or trial
+            trial = self._earlier(change) or self._attempt(change)
             if trial.result == "passed":
                 return
         if trial.result not in ("same-failure", "other-failure"):
@@ -138,6 +211,8 @@ class Inquiry:
         if trial.result == "same-failure" or experiment.id in self._reproduced_under:
             self.results.failed(experiment, self._chances)
             self._weigh()
+        if trial.result == "same-failure" and change == self._changes(experiment)[-1]:
+            self.futile.update(experiment.actions)
         if experiment.if_same and self.original and is_word_for_word(trial.seen, self.original):
             self._weigh([Fact(experiment.if_same, {}, "trial", None, change.label)])
 
@@ -147,7 +222,9 @@ class Inquiry:
         try:
             while True:
                 aim = AIM_IF_FLAKY if self._is_flaky() else AIM
-                if self._tally(change).luck <= aim and "same-failure" in self._controls(first_pass):
+                tally, came_back = self._tally(change), "same-failure" in self._controls(first_pass)
+                self.is_repeatable = tally.passes >= _REPEATS and self._fails_alike()
+                if came_back and (tally.luck <= aim or self.is_repeatable):
                     break
                 if "same-failure" not in self._controls()[-TRIES_TO_REPRODUCE:]:
                     self.stopped = "stopped-failing"
@@ -186,12 +263,18 @@ class Inquiry:
         return [trial.result for trial in self.trials[since:] if trial.change is None]
 
     def _tally(self, change: Change) -> Tally:
-        finished = [result for result in self._controls() if result not in ("out-of-time", "interrupted")]
+        finished = [result for result in self._controls() if result not in _STOPS]
         passes = sum(trial.change == change and trial.result == "passed" for trial in self.trials)
         return Tally(len(finished), finished.count("same-failure"), passes)
 
+    def _fails_alike(self) -> bool:
+        """Whether the failure is of a kind that does not come and go, and every run as given agreed in its figures."""
+        is_steady = sum(chance for cause, chance in self._chances.items() if is_repeatable(cause)) >= LIKELY_CHANCE
+        first, *later = (measures_of(trial.seen) for trial in self.trials if trial.change is None)
+        return is_steady and not self._is_flaky() and first is not None and later == [first] * max(1, len(later))
+
     def _is_flaky(self) -> bool:
-        return bool(self.lucky) or not {"passed", "other-failure"}.isdisjoint(self._controls())
+        return bool(self.lucky) or not {"same-failure", *_STOPS}.issuperset(self._controls())
 
     def _run(self, change: Change | None) -> Trial:
         # A trial that cannot finish would only cost time, and leave a checkpoint half written.
@@ -200,12 +283,12 @@ class Inquiry:
         if self._bench.seconds_left() <= needed or len(self.trials) >= MOST_TRIALS:
             self.stopped = "budget"
             raise _Over
-        seen = observe(self._bench.run(change), self._catalog)
+        seen = observe(self._bench.run(change, self.original), self._catalog)
         trial = Trial(change, seen, judge(seen, self.original, change))
         self.trials.append(trial)
-        self._bench.show(self.trials)
-        if trial.result in ("out-of-time", "interrupted"):
-            self.stopped = "budget" if trial.result == "out-of-time" else "interrupted"
+        self._show(self)
+        if trial.result in _STOPS:
+            self.stopped = _STOPS[trial.result]
             raise _Over
         return trial
 

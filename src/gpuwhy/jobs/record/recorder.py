@@ -13,7 +13,7 @@ import sys
 import threading
 import time
 from dataclasses import dataclass, field, replace
-from typing import Any, Callable, Collection, Mapping, Sequence, TypeVar
+from typing import Any, Callable, Mapping, Sequence, TypeVar
 
 from gpuwhy.jobs.record import libraries, stacks, windows
 from gpuwhy.jobs.record.capture import Capture
@@ -45,7 +45,8 @@ _CRASH = re.compile(r"^(?:Fatal Python error|Windows fatal exception): .+", re.M
 class Job:
     """A trial gets no input and shows no output.
 
-    It is ended when it is stuck, has one of the `faults`, has run for `limit_seconds`, or has done `enough`.
+    It is ended when it is stuck, has run for `limit_seconds`, has done `enough`, or has one of the `faults` and has run
+    for the seconds given there.
     """
 
     command: Sequence[str]
@@ -56,7 +57,7 @@ class Job:
     # Words that are put before the command, and are no part of the recording.
     launcher: Sequence[str] = ()
     enough: Callable[[float, Progress], bool] | None = None
-    faults: Collection[str] = FAULTS
+    faults: Mapping[str, float] = field(default_factory=lambda: dict.fromkeys(FAULTS, 0))
 
 
 def inherited_environment() -> dict[str, str]:
@@ -181,7 +182,7 @@ class _Recorder:
             return None
         if stall and not is_on_purpose(stall):
             return "stall"
-        if self.faults:
+        if any(seconds >= job.faults[fault] for fault in self.faults):
             return "fault"
         vitals = self.workspace.vitals()
         # A job that is ending, perhaps with an error, is left to do so.
@@ -241,7 +242,7 @@ class _Recorder:
             recording = self._recording(None, now)
             fresh = faults_in(recording).names.intersection(found.names, self.job.faults) - self.faults
             if fresh and not self.over.is_set():
-                self.faults |= fresh
+                self.faults = self.faults | fresh
                 if self.on_fault:
                     with self.relay.own_words():
                         self.on_fault(recording)

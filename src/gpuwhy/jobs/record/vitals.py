@@ -118,6 +118,7 @@ class Progress:
     batches: int = 0
     samples_a_second: float | None = None
     waiting_share: float | None = None
+    samples: int = 0
 
     @classmethod
     def of(cls, vitals: Sequence[Vitals]) -> Progress:
@@ -127,4 +128,5 @@ class Progress:
             max((one.batches for one in vitals), default=0),
             feed.samples / feed.seconds if feed and feed.samples and feed.seconds else None,
             feed.idle_share if feed else None,
+            feed.samples if feed else 0,
         )

@@ -8,7 +8,7 @@
 """
 
 from gpuwhy.jobs.settings.command_line import rewritten
-from gpuwhy.jobs.settings.edits import Edit, FileEdit, Rerun, edited_bytes
+from gpuwhy.jobs.settings.edits import Edit, contents
 from gpuwhy.jobs.settings.meanings import Settings
 
-__all__ = ["Edit", "FileEdit", "Rerun", "Settings", "edited_bytes", "rewritten"]
+__all__ = ["Edit", "Settings", "contents", "rewritten"]

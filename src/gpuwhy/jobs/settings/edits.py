@@ -1,15 +1,14 @@
-"""A change to a setting, and what it comes to: another command, other variables, and lines of the user's files."""
+"""A change to a setting, and what a file holds once its lines are changed."""
 
 from __future__ import annotations
 
 import codecs
-import ntpath
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterable, NamedTuple
 
 from gpuwhy.jobs.record.python_state import ParsedOption
+from gpuwhy.model.rerun import FileEdit, Rerun
 
 
 class Edit(NamedTuple):
@@ -37,42 +36,10 @@ class Edit(NamedTuple):
         return " ".join(self.words) or f"[- {self.option.flag}]"
 
 
-class FileEdit(NamedTuple):
-    """`old` is only a part of the line, whose rest may hold a secret. It stands there `skip` times before this one."""
-
-    path: str
-    line: int
-    old: str
-    new: str
-    skip: int = 0
-
-    @property
-    def label(self) -> str:
-        return f"{ntpath.basename(self.path)}:{self.line} {self.new or f'[- {self.old}]'}"
-
-
-class Origin(NamedTuple):
-    """The line that sets a value which the command can override."""
-
-    name: str
-    path: str
-    line: int
-
-
-@dataclass(frozen=True)
-class Rerun:
-    """`variables` are those that differ, and None unsets one. `label` shows what differs, in no language."""
-
-    command: list[str] = field(hash=False)
-    variables: dict[str, str | None] = field(default_factory=dict, hash=False)
-    files: tuple[FileEdit, ...] = ()
-    label: str = field(default="", compare=False)
-    origins: tuple[Origin, ...] = field(default=(), compare=False)
-
-    def contents(self) -> dict[str, bytes]:
-        """The whole new bytes of each file that differs."""
-        paths = dict.fromkeys(edit.path for edit in self.files)
-        return {path: edited_bytes(one for one in self.files if one.path == path) for path in paths}
+def contents(rerun: Rerun) -> dict[str, bytes]:
+    """The whole new bytes of each file that differs."""
+    paths = dict.fromkeys(edit.path for edit in rerun.files)
+    return {path: edited_bytes(one for one in rerun.files if one.path == path) for path in paths}
 
 
 def edited_bytes(edits: Iterable[FileEdit]) -> bytes:

@@ -9,10 +9,11 @@ from typing import Any, Iterable, Iterator, Sequence
 from gpuwhy.jobs.record.python_state import ParsedOption, PythonState
 from gpuwhy.jobs.record.recording import Recording
 from gpuwhy.jobs.settings.command_line import is_written, written_options
-from gpuwhy.jobs.settings.edits import Edit, Rerun
+from gpuwhy.jobs.settings.edits import Edit
 from gpuwhy.jobs.settings.places import Place, Scalar, is_same
 from gpuwhy.jobs.settings.routes import Route, Routes
 from gpuwhy.knowledge.store import table
+from gpuwhy.model.rerun import Rerun
 
 _EVALUATION = re.compile(r"(?:^|[._])(?:eval(?:uation)?|val(?:id(?:ation)?)?|test)(?:[._]|loader)")
 
@@ -82,13 +83,6 @@ class Settings:
         if "replaces" in meant:
             return self._replacing(meant)
         return next(filter(None, map(self._reaching, () if self.is_on(remedy) else self._ways_to_turn_on(meant))), None)
-
-    def numbers_like(self, name: str, about: str = "", short: Sequence[str] = ()) -> list[ParsedOption]:
-        """Every whole number that can be changed, and in whose name or help text these patterns are found."""
-        numbers = [one for one in self._options if type(one.value) is int]
-        alike = [one for one in numbers if re.search(name, _plain(one.flag)) or _is_described(one, about, short)]
-        flags = [one for one in alike if one not in self._places]
-        return [one for one in flags or alike if self._reaching(Edit(one, "1"))]
 
     def rerun(self, edits: Iterable[Edit]) -> Rerun:
         every = (one for edit in edits for one in (edit._replace(also=()), *edit.also))

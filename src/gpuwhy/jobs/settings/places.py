@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple, Union
 
-from gpuwhy.jobs.settings.edits import FileEdit, Origin
+from gpuwhy.model.rerun import FileEdit, Origin
 
 Scalar = Union[bool, int, float, str, None]
 

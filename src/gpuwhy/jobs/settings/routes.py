@@ -12,9 +12,10 @@ from gpuwhy.jobs.record.python_state import ParsedOption
 from gpuwhy.jobs.settings.command_line import is_written, rewritten, takes_more_words
 from gpuwhy.jobs.settings.configs import config_places
 from gpuwhy.jobs.settings.constants import PythonFile
-from gpuwhy.jobs.settings.edits import Edit, FileEdit, Origin, Rerun
+from gpuwhy.jobs.settings.edits import Edit
 from gpuwhy.jobs.settings.places import Place, Scalar, is_same, scalar
 from gpuwhy.jobs.settings.scripts import Assignment, Script
+from gpuwhy.model.rerun import FileEdit, Origin, Rerun
 from gpuwhy.support.text import decode
 
 _MOST_COPIES = 4

@@ -8,8 +8,8 @@ from __future__ import annotations
 import re
 from typing import Iterator, NamedTuple, Sequence
 
-from gpuwhy.jobs.settings.edits import FileEdit
 from gpuwhy.jobs.settings.places import Place
+from gpuwhy.model.rerun import FileEdit
 
 _LITERAL = r"[A-Za-z0-9_.:,+-]*"
 # A plain word, a variable with a default, or a variable. A number is a variable too: the script's own argument.

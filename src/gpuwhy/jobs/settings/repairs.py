@@ -3,16 +3,11 @@
 from __future__ import annotations
 
 from functools import reduce
-from typing import Iterable
 
 from gpuwhy.jobs.record.recording import Recording
-from gpuwhy.jobs.settings import Edit, Rerun, Settings
 from gpuwhy.model.diagnosis import Phrase, Repair, phrase, then
+from gpuwhy.model.rerun import Rerun
 from gpuwhy.support.shell import join, with_environment
-
-
-def repair_by(edits: Iterable[Edit], recording: Recording, said: Phrase) -> Repair:
-    return repair_for(Settings.of(recording).rerun(edits), recording, said)
 
 
 def repair_for(rerun: Rerun, recording: Recording, said: Phrase) -> Repair:
@@ -24,7 +19,8 @@ def repair_for(rerun: Rerun, recording: Recording, said: Phrase) -> Repair:
     sentences += [phrase("remedy.overrides", names=names)] if names else []
     differs = rerun.variables or rerun.command != recording.command
     environment = tuple((name, value) for name, value in rerun.variables.items() if value is not None)
-    return Repair(reduce(then, sentences), typed(rerun, recording) if differs else None, environment=environment)
+    command = typed(rerun, recording) if differs else None
+    return Repair(reduce(then, sentences), command, environment=environment, rerun=rerun)
 
 
 def typed(rerun: Rerun, recording: Recording) -> str:
