@@ -66,7 +66,7 @@ def _ways(
     if rule == "run-platform":
         return settings.set_variable(str(kinds["run.cpu-platform"].values["name"]), None), ()
     if cpu and rule == "run-chosen":
-        return settings.turn_on("gpu"), list(_changed(cpu[1].lines if cpu[1].framework == "torch" else (), _TO_GPU))
+        return settings.turn_on("gpu"), list(_changed(cpu[1].lines if len(cpu[1].lines) == 1 else (), _TO_GPU))
     if feed and workers and rule == "run-starved" and not feed.streams:
         change = (r"(num_workers *= *)[0-9]+", rf"\g<1>{workers.better}")
         return settings.set_number("workers", workers.better), list(

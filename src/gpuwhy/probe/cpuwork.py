@@ -6,14 +6,17 @@ It never asks whether CUDA is available: that starts the driver, after which the
 import gc
 import sys
 import time
+import weakref
 from typing import Any
 
 _LONGEST_SAMPLE = 0.5
 _SUSPECT_SECONDS = 0.25
 # A test such as `torch.ones(1).cuda()` takes less.
 _WORKING_BYTES = 2**20
-_GPU_PROVIDERS = ("CUDAExecutionProvider", "TensorrtExecutionProvider")
+_CUDA = "CUDAExecutionProvider"
+_GPU_PROVIDERS = (_CUDA, "TensorrtExecutionProvider")
 _NAMES_THE_CPU = r"""(?i)(device|accelerator|platform\w*)\W[^,]*,? *["']cpu["']|(no_cuda|cpu)\s*=\s*True"""
+_CHOOSES_NOTHING = r"""["'](cuda|gpu)|map_location|[=!]=|Generator|\.to\(|offload|^\s*(else|elif|except)\b.*:\n"""
 
 
 class CpuWork:
@@ -21,7 +24,7 @@ class CpuWork:
         self.vitals = vitals
         self._work = {}  # type: Any
         self._sizes = {}  # type: Any
-        self._sessions = {}  # type: Any
+        self._sessions = weakref.WeakKeyDictionary()  # type: Any
         self._sampled, self._used = time.monotonic(), time.process_time()
         self._lines = None  # type: Any
 
@@ -30,26 +33,21 @@ class CpuWork:
 
     def report(self) -> Any:
         if self._lines is None and self.is_suspect():
-            self._lines = self.vitals.places["lines_like"](_NAMES_THE_CPU, r"""["']cuda|["']gpu|map_location|==|!=""")
+            self._lines = self.vitals.places["lines_like"](_NAMES_THE_CPU, _CHOOSES_NOTHING)
         return {"cpu": [dict(one, framework=name, lines=self._lines or []) for name, one in self._work.items()]}
 
     def watch_sessions(self, module: Any, onnxruntime: Any) -> None:
-        def note(_: Any, session: Any, model: Any = None, options: Any = None, *rest: Any, **keywords: Any) -> None:
-            given = rest[0] if rest else keywords.get("providers")
-            asked = [one if isinstance(one, str) else one[0] for one in given or ()]
-            wanted = next((one for one in _GPU_PROVIDERS if one in asked), None)
-            if set(_GPU_PROVIDERS).intersection(session.get_providers()):
-                self.vitals.other_gpu_work = True
-            if session.get_providers() != ["CPUExecutionProvider"] or (asked and not wanted):
-                self._sessions.pop(id(session), None)
-            elif len(self._sessions) < 1000:
-                self._sessions[id(session)] = {
-                    "provider": wanted,
-                    "gpu_build": "CUDAExecutionProvider" in onnxruntime.get_available_providers(),
-                    "place": self.vitals.places["callers_place"](sys._getframe()),
-                }
+        """A session has its providers checked as it is made, and again if it falls back to the CPU."""
 
-        self.vitals.after_calls(module.InferenceSession, "__init__", note)
+        def note(_: Any, providers: Any, options: Any, available: Any) -> None:
+            session = sys._getframe(3).f_locals["self"]
+            asked = [one if isinstance(one, str) else one[0] for one in providers or ()]
+            wanted = next((one for one in _GPU_PROVIDERS if one in asked), None)
+            if (wanted or not asked) and session not in self._sessions:
+                place = self.vitals.places["callers_place"](sys._getframe())
+                self._sessions[session] = {"provider": wanted, "gpu_build": _CUDA in available, "place": place}
+
+        self.vitals.after_calls(module, "check_and_normalize_provider_args", note)
 
     def sample(self) -> None:
         now, used = time.monotonic(), time.process_time()
@@ -90,8 +88,7 @@ class CpuWork:
             if module in ("torch.utils.data._utils.fetch", "torch.utils.data._utils.worker"):
                 break
             if module == "onnxruntime.capi.onnxruntime_inference_collection" and function.startswith("run"):
-                session = self._sessions.get(id(frame.f_locals.get("self")))
-                return {"onnxruntime": dict(session)} if session else {}
+                return self._onnxruntime(frame.f_locals["self"])
             if not unplaced:
                 continue
             if module == "torch.autograd" and function == "backward":
@@ -119,6 +116,14 @@ class CpuWork:
             on_cpu = all(one.device.type == "cpu" for _, one in weights)
             self._sizes[key] = sum(one.numel() for _, one in weights) if on_cpu else 0
         return self._sizes[key]
+
+    def _onnxruntime(self, session: Any) -> Any:
+        if set(_GPU_PROVIDERS).intersection(session._providers):
+            self.vitals.other_gpu_work = True
+        elif session in self._sessions and list(session._providers) == ["CPUExecutionProvider"]:
+            return {"onnxruntime": dict(self._sessions[session])}
+        self._sessions.pop(session, None)
+        return {}
 
     def _tensorflow(self, frames: Any) -> Any:
         context = sys.modules["tensorflow.python.eager.context"].context_safe()

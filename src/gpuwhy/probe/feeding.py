@@ -9,6 +9,7 @@ import collections
 import os
 import sys
 import time
+import traceback
 from typing import Any
 
 # The first steps start workers, load kernels and tune them.
@@ -17,6 +18,7 @@ _WARM_UP_BATCHES = 2
 _WORTH_TIMING = 0.2
 _MOST_LOADERS = 16
 _SUSPECT_SECONDS = 2.0
+_FETCHING = "torch.utils.data._utils.fetch"
 
 
 class Loader:
@@ -29,6 +31,20 @@ class Loader:
         self.last_given = None  # type: Any
         self.work_seen = None  # type: Any
         self.has_gpu_work = False
+        # The wait for a loader inside another's data set is part of that one's.
+        self.is_nested = any(one.f_globals.get("__name__") == _FETCHING for one, _ in traceback.walk_stack(None))
+
+
+class _TimedNext:
+    """Stands for `__next__`. `map` makes the calls, so no frame of ours is in a traceback, a warning or a profile."""
+
+    def __init__(self, original: Any, before: Any, after: Any) -> None:
+        self.original, self.before, self.after = original, before, after
+
+    def __get__(self, iterator: Any, owner: Any = None) -> Any:
+        if iterator is None:
+            return self.original
+        return map(self.after, (iterator,), map(self.before, (None,)), map(self.original, (iterator,))).__next__
 
 
 class Feeding:
@@ -42,29 +58,14 @@ class Feeding:
         self._latest = self._waited = 0.0
         self._samples = 0
         self._thread = _thread.get_ident()
-        self._inside = self._broken = self._trains = False
+        self._allowance = vitals.allowance()
+        self._broken = self._trains = False
         self._lines = None  # type: Any
 
     def watch(self, module: Any, torch: Any) -> None:
         self._torch = torch
-        original, before, after = module._BaseDataLoaderIter.__next__, self._before, self._after
-
-        def __next__(iterator: Any) -> Any:
-            mark = before(iterator)
-            try:
-                batch = original(iterator)
-            except BaseException as error:
-                if mark:
-                    self._inside = False
-                # The job's traceback stays its own.
-                error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
-                raise
-            if mark:
-                after(iterator, batch, mark)
-            return batch
-
-        self.vitals.hide_from_dynamo(torch, [__next__], [Feeding._before, Feeding._after])
-        module._BaseDataLoaderIter.__next__ = __next__
+        self.vitals.hide_from_dynamo(torch, [_TimedNext.__get__, Feeding._before, Feeding._after])
+        module._BaseDataLoaderIter.__next__ = _TimedNext(module._BaseDataLoaderIter.__next__, self._before, self._after)
 
     def is_suspect(self) -> bool:
         return sum(one.timed_idle for one in list(self._loaders.values())) > _SUSPECT_SECONDS
@@ -77,38 +78,33 @@ class Feeding:
         idle = {one: one.waited * one.timed_idle / one.timed_wait for one in fed}
         worst = max(loaders, key=lambda one: (idle.get(one, 0), one.waited))
         if self._lines is None and self.is_suspect():
-            self._lines = self.vitals.places["lines_like"](r"DataLoader\(", r"^\s*(class|def)\b")
+            self._lines = self.vitals.places["lines_like"](r"DataLoader\(", r"\n\s*(class|def)\b")
         feed = dict(worst.about, seconds=self._latest - self._began, samples=self._samples, lines=self._lines or [])
         feed.update(waited_seconds=self._waited, idle_seconds=sum(idle.values()), timed=worst.timed)
         feed.update(batches=worst.batches - _WARM_UP_BATCHES, loading_seconds=worst.waited)
         feed.update(starting_seconds=worst.starting, working_seconds=worst.between)
         return {"batches": self.batches, "feed": feed}
 
-    def _before(self, iterator: Any) -> Any:
-        """A loader inside another, or in a thread that fetches ahead, keeps nobody waiting by itself."""
-        if self._inside or self._broken or self.vitals.off:
-            return None
-        if _thread.get_ident() != self._thread:
-            self.batches += 1
-            return None
-        self._inside = True
+    def _before(self, _: None) -> Any:
         now, event = time.perf_counter(), None
-        if self._began and self._waited > _WORTH_TIMING * (now - self._began) and now >= self.vitals.allowance.due:
+        is_slow = self._began and self._waited > _WORTH_TIMING * (now - self._began)
+        if is_slow and now >= self._allowance.due and self._is_watched():
             try:
                 event = self._event()
             except Exception:
                 self._broken = True
-            self.vitals.allowance.spend(now)
+            self._allowance.spend(now)
         return now, event
 
-    def _after(self, iterator: Any, batch: Any, mark: Any) -> None:
+    def _after(self, iterator: Any, mark: Any, batch: Any) -> Any:
         now = time.perf_counter()
-        self._inside = False
         self.batches += 1
+        if not self._is_watched():
+            return batch
         try:
             key = (id(iterator._dataset), iterator._num_workers)
             loader = self._loaders.get(key) or self._meet(key, iterator, batch)
-            loader.batches += 1
+            loader.batches += not loader.is_nested
             if loader.batches > _WARM_UP_BATCHES:
                 self._account(loader, iterator, mark, now)
             loader.last_given = now
@@ -117,6 +113,11 @@ class Feeding:
                 self.vitals.quietly(inquest.see_batch, batch)
         except Exception:
             self._broken = True
+        return batch
+
+    def _is_watched(self) -> bool:
+        """A thread that fetches ahead keeps nobody waiting by itself."""
+        return not (self._broken or self.vitals.off) and _thread.get_ident() == self._thread
 
     def _account(self, loader: Any, iterator: Any, mark: Any, now: float) -> None:
         asked, event = mark
@@ -138,7 +139,7 @@ class Feeding:
             loader.between += asked - loader.last_given
         if event is not None:
             self._time_the_stream(loader, event, waited)
-            self.vitals.allowance.spend(now)
+            self._allowance.spend(now)
 
     def _time_the_stream(self, loader: Any, before: Any, waited: float) -> None:
         after = self._event()

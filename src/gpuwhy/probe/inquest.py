@@ -13,7 +13,7 @@ _MOST_NODES, _MOST_WEIGHTS, _MOST_VALUES = 50000, 200, 2**27
 # The batch that did the harm is gone. It may come round again within this time.
 _SECONDS = 3.0
 _IGNORED_LABEL = -100
-_GUARDED = r"eps|[0-9]e-[0-9]|0\.000|clamp|clip|\+ *1\b|\b1(\.0?)? *\+|^\s*(def|import|from)\b"
+_GUARDED = r"eps|[0-9]e-[0-9]|0\.000|clamp|clip|\+ *1\b|\b1(\.0?)? *\+|\n\s*(def|import|from)\b"
 # Operations that have no finite value or slope at some input, by their nodes' names, with their spelling in code.
 _RISKY = (
     ("sqrt", ("SqrtBackward", "RsqrtBackward"), r"(?<!math)(?<!np)\.r?sqrt\("),
@@ -81,7 +81,7 @@ class Inquest:
         lines_like = self._places["lines_like"]
         if half or found["half_weights"]:
             found["half_lines"] = lines_like(
-                r"(?<!b)float16|\.half\b|fp16|autocast\(|precision", r"^\s*(import|from)\b"
+                r"(?<!b)float16|\.half\b|fp16|autocast\(|precision", r"\n\s*(import|from)\b"
             )
         found["rate_lines"] = lines_like(r"(?i)\b(lr|learning_rate)\s*=\s*[0-9.]")
         for operation, nodes, spelling in _RISKY:

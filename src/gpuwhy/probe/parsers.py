@@ -92,8 +92,7 @@ def _note(options: "Any", flags: "Any", choices: "Any", about: "Any", **fields: 
         options[max(flags, key=len)] = described
 
 
-def after_calls(owner: "Any", name: str, note: "Any") -> "Any":
-    """Gives the function that now stands in the method's place."""
+def after_calls(owner: "Any", name: str, note: "Any") -> None:
     original = getattr(owner, name)
 
     def call_then_note(*args: "Any", **keywords: "Any") -> "Any":
@@ -109,7 +108,6 @@ def after_calls(owner: "Any", name: str, note: "Any") -> "Any":
     vars(call_then_note)["__wrapped__"] = original
     call_then_note.__name__, call_then_note.__doc__ = name, original.__doc__
     setattr(owner, name, call_then_note)
-    return call_then_note
 
 
 def _watch_argparse(argparse: "Any", options: "Any", configs: "Any") -> None:

@@ -30,14 +30,17 @@ def callers_place(frame: Any) -> Any:
 
 
 def lines_like(pattern: str, unless: str = r"\Z.") -> Any:
-    """In the files that the job has loaded, its script first. Comments do not count."""
+    """In the files that the job has loaded, its script first. Comments do not count.
+
+    `unless` is sought in the line after a line feed. Before that stands the head of the block that the line opens.
+    """
     modules = [sys.modules.get("__main__"), *sys.modules.copy().values()]
     paths = [vars(module).get("__file__") for module in modules if type(module) is type(sys)]
     own = [path for path in dict.fromkeys(paths) if isinstance(path, str) and path.endswith(".py") and is_users(path)]
     found = []
     for path in own[:_MOST_FILES]:
-        for number, line in enumerate(linecache.getlines(path), 1):
-            code = line.partition("#")[0]
-            if re.search(pattern, code) and not re.search(unless, code):
+        lines = [line.partition("#")[0].rstrip() for line in linecache.getlines(path)]
+        for number, (above, code) in enumerate(zip(["", *lines], lines), 1):
+            if re.search(pattern, code) and not re.search(unless, above * above.endswith(":") + "\n" + code):
                 found.append(_place(path, number))
     return found[:_MOST_LINES]

@@ -19,6 +19,7 @@ _KEPT_LOSSES = 40
 # Fewer bad losses in a row are one bad batch.
 _LASTING = 3
 _MOST_INQUESTS = 8
+_FRESH_SECONDS = 3
 # These make backward passes of their own, inside the job's.
 _INNER = ("checkpoint.py", "checkpointing.py")
 
@@ -39,8 +40,9 @@ class Training:
         self._good = collections.deque(maxlen=_KEPT_LOSSES)  # type: Any
         self._first_loss = None  # type: Any
         self._bad = self._first_bad_step = self._inquests = 0
-        self._bad_since = 0.0
-        self._broken = self._pinned = False
+        self._bad_since = self._judged_at = self._longest_gap = 0.0
+        self._allowance = vitals.allowance()
+        self._broken = self._pinned = self._recovered = False
 
     @property
     def steps(self) -> int:
@@ -48,14 +50,23 @@ class Training:
         return max(self._steps.copy().values(), default=self.backwards)
 
     def report(self) -> Any:
-        is_finite = bool(self._good) and not (self._bad or self._broken)
+        # A job that skips the backward pass for a NaN, or replays it in a CUDA graph, shows us no more losses.
+        is_fresh = time.monotonic() - self._judged_at < _FRESH_SECONDS + 2 * self._longest_gap
+        is_finite = bool(self._good) and not self._bad and (is_fresh or self._recovered)
         return {"steps": self.steps, "loss": self.trouble, "loss_is_finite": is_finite}
 
     def watch_losses(self, autograd: Any, torch: Any) -> None:
-        """`_make_grads` is given the loss just before the backward pass, which so runs under no frame of ours."""
-        self._torch = torch
-        wrapper = self.vitals.after_calls(autograd, "_make_grads", self._on_backward)
-        self.vitals.hide_from_dynamo(torch, [wrapper], [self.vitals.quietly])
+        """`backward` calls this helper, which raises nothing, as it begins. So it runs under no frame of ours."""
+        self._torch, original, look = torch, autograd._tensor_or_tensors_to_tuple, self._on_backward
+        is_traced = _is_recent(torch)
+
+        def _tensor_or_tensors_to_tuple(tensors: Any, length: int) -> Any:
+            if not (is_traced and torch.compiler.is_compiling()):
+                look()
+            return original(tensors, length)
+
+        self.vitals.hide_from_dynamo(torch, [_tensor_or_tensors_to_tuple, *filter(callable, vars(Training).values())])
+        autograd._tensor_or_tensors_to_tuple = _tensor_or_tensors_to_tuple
 
     def watch_steps(self, optimizers: Any, torch: Any) -> None:
         steps = self._steps
@@ -65,8 +76,8 @@ class Training:
             if not torch.compiler.is_compiling() and len(steps) < 10000:
                 steps[id(optimizer)] = steps.get(id(optimizer), 0) + 1
 
-        if tuple(map(int, torch.version.__version__.split(".")[:2])) >= (2, 3):
-            self.vitals.hide_from_dynamo(torch, [], [after_step])
+        if _is_recent(torch):
+            self.vitals.hide_from_dynamo(torch, [after_step])
             optimizers.register_optimizer_step_post_hook(after_step)
 
     def read_arrived(self) -> None:
@@ -79,22 +90,23 @@ class Training:
             self._free.append(slot.fill_(_NOT_YET))
             self._judge(step, loss)
 
-    def _on_backward(self, grads: Any, outputs: Any, *rest: Any, **keywords: Any) -> None:
-        loss, caller = outputs[0], sys._getframe(3)
-        if self.vitals.off or caller.f_code.co_name != "backward" or type(loss) is not self._torch.Tensor:
+    def _on_backward(self) -> None:
+        if self._broken or self.vitals.off:
             return
-        if loss.numel() != 1 or caller.f_back.f_code.co_filename.endswith(_INNER):  # type: ignore[union-attr]
-            return
-        self.backwards += 1
-        began = time.perf_counter()
-        # After a bad loss every step is looked at, until it is clear whether it lasts, and why.
-        is_open = self._bad and not (self.trouble and self.trouble.get("examined"))
-        if not self._broken and (is_open or began >= self.vitals.allowance.due):
-            try:
-                self._look_at(loss, caller)
-            except Exception:
-                self._broken = True
-            self.vitals.allowance.spend(began)
+        try:
+            caller = sys._getframe(2)  # type: Any
+            if caller.f_code.co_name != "backward" or caller.f_back.f_code.co_filename.endswith(_INNER):
+                return
+            self.backwards += 1
+            began = time.perf_counter()
+            # After a bad loss every step is looked at, until it is clear whether it lasts, and why.
+            if began >= self._allowance.due or (self._bad and not (self.trouble and self.trouble.get("examined"))):
+                loss = caller.f_locals["tensors"][0]
+                if type(loss) is self._torch.Tensor and loss.numel() == 1 and loss.is_floating_point():
+                    self._look_at(loss, caller)
+                self._allowance.spend(began)
+        except Exception:
+            self._broken = True
 
     def _look_at(self, loss: Any, caller: Any) -> None:
         self.on_cpu = loss.device.type == "cpu" and not loss.is_cuda
@@ -123,7 +135,10 @@ class Training:
         self._under_way.clear()
 
     def _judge(self, step: int, loss: float) -> None:
+        now = time.monotonic()
+        self._longest_gap, self._judged_at = max(self._longest_gap, now - (self._judged_at or now)), now
         if math.isfinite(loss):
+            self._recovered = self._recovered or bool(self._bad)
             if self._bad >= _LASTING or self._first_loss is None:  # Most likely a new model, as in a search.
                 self._good.clear()
                 self._first_loss = abs(loss)
@@ -131,11 +146,11 @@ class Training:
             self._bad, self.trouble, self.inquest = 0, None, None
             return
         if not self._bad:
-            self._first_bad_step, self._bad_since = step, time.monotonic()
+            self._first_bad_step, self._bad_since = step, now
         self._bad += 1
         if self._bad >= _LASTING:
             onset = {"step": self._first_bad_step, "first_loss": self._first_loss, "losses": list(self._good)}
-            seconds = round(time.monotonic() - self._bad_since, 1)
+            seconds = round(now - self._bad_since, 1)
             self.trouble = dict(self.trouble or onset, readings=self._bad, seconds=seconds)
 
     def _inquire(self, loss: Any, caller: Any) -> None:
@@ -147,3 +162,8 @@ class Training:
             found = self.inquest.look(loss, caller)
         self.trouble = dict(self.trouble, **found)
         self.inquest = None if found["examined"] else self.inquest
+
+
+def _is_recent(torch: Any) -> bool:
+    """Whether it has `torch.compiler.is_compiling`, which is not yet imported when this is asked."""
+    return tuple(map(int, torch.version.__version__.split(".")[:2])) >= (2, 3)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     load = None  # type: Any
 
 _SAMPLE_SECONDS, _SAMPLES_A_WRITE = 0.1, 4
-# What the hooks may take from the job's own thread: this much at once, and this share of its time.
+# What each hook may take from the job's own thread: this much at once, and this share of its time.
 _ALLOWANCE_SECONDS, _ALLOWED_SHARE = 0.02, 0.003
 _VARIABLES = ("CUDA_VISIBLE_DEVICES", "JAX_PLATFORMS", "JAX_PLATFORM_NAME", "ACCELERATE_USE_CPU")
 
@@ -40,11 +40,11 @@ class Vitals:
     def __init__(self, describe: Any) -> None:
         self.card = None  # type: Any
         self.off = self.other_gpu_work = False
-        self.allowance = Allowance()
+        self.allowance = Allowance
         self.places = load("places")
         parsers = load("parsers")
-        self._after_import, self.after_calls = parsers["after_import"], parsers["after_calls"]
-        self.quietly = parsers["quietly"]
+        self._after_import, self.quietly = parsers["after_import"], parsers["quietly"]
+        self.after_calls = parsers["after_calls"]
         self.cpu = load("cpuwork")["CpuWork"](self)
         self.training = load("training")["Training"](self)
         self.feeding = load("feeding")["Feeding"](self)
@@ -83,14 +83,13 @@ class Vitals:
         return bool(self.training.trouble or self.cpu.is_suspect() or self.feeding.is_suspect())
 
     @staticmethod
-    def hide_from_dynamo(torch: Any, wrappers: Any, helpers: Any) -> None:
-        """Inside a compiled function dynamo would compile our frames too. What `wrappers` call is the job's own."""
+    def hide_from_dynamo(torch: Any, functions: Any) -> None:
+        """Inside a compiled function dynamo would compile our frames too."""
         frames = getattr(getattr(torch._C, "_dynamo", None), "eval_frame", None)  # type: Any
-        for function in (*wrappers, *helpers) if frames else ():
+        for function in functions if frames else ():
             if hasattr(frames, "set_code_exec_strategy"):
-                inner = frames._FrameAction.DEFAULT if function in wrappers else frames._FrameAction.SKIP
-                strategy = frames._FrameExecStrategy(frames._FrameAction.SKIP, inner)
-                frames.set_code_exec_strategy(function.__code__, strategy)
+                skip = frames._FrameAction.SKIP
+                frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
             else:
                 frames.skip_code(function.__code__)
 

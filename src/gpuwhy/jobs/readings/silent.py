@@ -43,6 +43,7 @@ _OPERATIONS = {
     "exp": "run.nan-in-exp",
     "divide": "run.nan-in-divide",
 }
+_FROM_TORCH = re.compile(r"torch|CUDA initialization", re.IGNORECASE)
 _KEEPS_OFF_THE_GPU = ("driver.", "install.", "device.not-visible")
 
 
@@ -149,7 +150,10 @@ def _cpu_facts(seen: ObservedRun, process: Vitals, work: CpuWork) -> Iterator[Fa
     if work.framework != "onnxruntime":
         yield reading("uses." + work.framework, "")
     platform = next((name for name in PLATFORM_VARIABLES if process.variables.get(name) == "cpu"), None)
-    complaints = [fact for fact in seen.facts if _keeps_off_the_gpu(fact, seen)]
+    by_accelerate = process.variables.get("ACCELERATE_USE_CPU", "").lower()
+    # TensorFlow complains as it is imported by the way, which says nothing of PyTorch.
+    own = [fact for fact in seen.facts if work.framework != "torch" or _FROM_TORCH.search(fact.text)]
+    complaints = [fact for fact in own if _keeps_off_the_gpu(fact, seen)]
     if not work.gpu_build:
         version = next((one.packages[work.framework] for one in recording.states if work.framework in one.packages), "")
         yield reading(_CPU_BUILDS[work.framework], f"{work.framework} {version}")
@@ -157,11 +161,15 @@ def _cpu_facts(seen: ObservedRun, process: Vitals, work: CpuWork) -> Iterator[Fa
         yield reading("run.cpu-hidden", f"CUDA_VISIBLE_DEVICES={visible}", value=visible, count=len(recording.cards))
     elif work.framework == "jax" and platform:
         yield reading("run.cpu-platform", f"{platform}=cpu", name=platform)
-    elif Settings.of(recording).turn_on("gpu") or len(work.lines) == 1:
-        yield _at(seen, "run.cpu-chosen", next(iter(work.lines), None))
     elif complaints:
         yield from (fact for fact in seen.facts if fact.line and fact.kind != LINE and not _is_beside(fact, seen))
-    elif work.framework == "onnxruntime" and not work.provider:
+    elif work.provider:
+        yield reading("run.cpu-unexplained", "")
+    elif by_accelerate in ("1", "true") and not work.lines:
+        yield reading("run.cpu-chosen", f"ACCELERATE_USE_CPU={by_accelerate} (accelerate config: use_cpu)")
+    elif Settings.of(recording).turn_on("gpu") or len(work.lines) == 1:
+        yield _at(seen, "run.cpu-chosen", work.lines[0] if len(work.lines) == 1 else None)
+    elif work.framework == "onnxruntime":
         yield reading("run.cpu-no-provider", "")
     elif work.framework == "torch" and "from cuInit" not in recording.driver_log:
         yield reading("run.cpu-never-moved", "")

@@ -98,12 +98,13 @@ def _is_misplaced(work: CpuWork, process: Vitals, recording: Recording) -> bool:
         return work.seconds >= 0.3
     if _works_on_gpu(recording, process):
         return False
-    if work.weights < _MANY_WEIGHTS and work.backward_seconds < _SLOW_BACKWARD_SECONDS * work.backwards:
+    is_over, visible = recording.status is not None, process.variables.get("CUDA_VISIBLE_DEVICES")
+    is_hidden = hides_every_card(visible, len(recording.cards))
+    is_small = work.weights < _MANY_WEIGHTS and work.backward_seconds < _SLOW_BACKWARD_SECONDS * work.backwards
+    # Nobody chooses the CPU by naming a card that is not there.
+    if is_small and not (is_hidden and visible not in HIDING):
         return False
-    is_over = recording.status is not None
-    is_blind = not work.gpu_build or hides_every_card(
-        process.variables.get("CUDA_VISIBLE_DEVICES"), len(recording.cards)
-    )
+    is_blind = is_hidden or not work.gpu_build
     if work.framework != "torch":
         # These often prepare the data for another framework. JAX's time includes all else that the job does.
         return work.seconds >= (3 if is_over else 20)

@@ -19,7 +19,6 @@ _THREAD = re.compile(r"^(?:Current thread|Thread) 0x.*$", re.MULTILINE)
 _LIBRARY = re.compile(r"^<|[\\/](?:site|dist)-packages[\\/]|[\\/]lib(?:64)?[\\/]python[0-9.]+t?[\\/]|\\[Ll]ib\\")
 _ESCAPE = re.compile(r"\\(?:x([89a-f][0-9a-f])|u([0-9a-f]{4})|U(000[0-9a-f]{5}))")
 _SUPERVISOR = "gpuwhy/jobs/confinement/supervisor.py"
-_OURS = "<gpuwhy>"
 _MOST_PROCESSES = 16
 _ANSWER_SECONDS = 3
 
@@ -32,7 +31,7 @@ def main_thread(dump: str) -> list[Frame]:
         plain = os.path.exists(escaped)
         path = escaped if plain else _ESCAPE.sub(lambda found: chr(int(found[found.lastindex or 1], 16)), escaped)
         frames.append(_frame(path, int(line), function))
-    return [frame for frame in frames if frame.file != _OURS]
+    return frames
 
 
 def _frame(path: str, line: int, function: str) -> Frame:
@@ -52,7 +51,7 @@ def _is_the_jobs(stack: Stack) -> bool:
 
 def _frames_of(workspace: Workspace, pid: int) -> list[Frame]:
     if os.name != "nt":
-        return [_frame(*place) for place in remote_stack.main_thread(pid) if place[0] != _OURS]
+        return [_frame(*place) for place in remote_stack.main_thread(pid)]
     # On Windows a thread in each Python answers, all into one file.
     dump, deadline = "", time.monotonic() + _ANSWER_SECONDS
     if workspace.folder and os.path.exists(workspace.path(f"listening-{pid}")):
