@@ -64,7 +64,7 @@ def fault_facts(seen: ObservedRun) -> dict[str, list[Fact]]:
     facts = {
         NAN: _nan_facts(seen),
         CPU: _cpu_facts(seen, *found.cpu) if found.cpu else (),
-        STARVED: _starved_facts(seen, found.feed) if found.feed else (),
+        STARVED: _starved_facts(seen, found.feed) if found.feed else _hand_fed_facts(seen),
     }
     return {name: list(some) for name, some in facts.items() if name in found.names}
 
@@ -196,6 +196,14 @@ def _starved_facts(seen: ObservedRun, feed: Feed) -> Iterator[Fact]:
         yield MoreWorkers(_at(seen, "", line), feed.workers, workers, feed.cores).as_fact()
         if feed.streams:
             yield reading("run.starved-by-stream", "")
+
+
+def _hand_fed_facts(seen: ObservedRun) -> Iterator[Fact]:
+    for feed in filter(None, [seen.faults.hand_feed]):
+        percent = min(95, 5 * round(20 * feed.idle_share))
+        milliseconds = round(1000 * feed.seconds * feed.idle_share / max(feed.steps, 1))
+        yield seen.at("run.starved", feed.place, percent=percent, milliseconds=milliseconds)
+        yield reading("run.starved-by-hand", "")
 
 
 def loader_line(feed: Feed) -> Frame | None:

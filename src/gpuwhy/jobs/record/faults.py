@@ -10,7 +10,7 @@ import re
 from typing import NamedTuple
 
 from gpuwhy.jobs.record.recording import HOLDS_GPU_BYTES, Recording
-from gpuwhy.jobs.record.vitals import CpuWork, Feed, LossTrouble, Vitals
+from gpuwhy.jobs.record.vitals import CpuWork, Feed, HandFeed, LossTrouble, Vitals
 from gpuwhy.sources.logs.losses import LastingNan, lasting_nan
 
 NAN, CPU, STARVED = FAULTS = ("nan", "cpu", "starved")
@@ -27,6 +27,7 @@ _MANY_WEIGHTS, _SLOW_BACKWARD_SECONDS = 10**6, 0.004
 # Handing a batch over from a worker takes about a millisecond itself.
 _SLOW_BATCH_SECONDS = 0.004
 _STARVED_SHARE, _HOPELESS_SHARE, _WORTHWHILE_GAIN = 0.5, 0.8, 1.5
+_SAMPLED_SHARE = 0.65
 _MOST_WORKERS, _BATCHES_A_WORKER = 16, 4
 
 
@@ -35,10 +36,12 @@ class Faults(NamedTuple):
     printed: LastingNan | None = None
     cpu: tuple[Vitals, CpuWork] | None = None
     feed: Feed | None = None
+    hand_feed: HandFeed | None = None
 
     @property
     def names(self) -> frozenset[str]:
-        return frozenset(name for name, seen in zip(FAULTS, (self.loss or self.printed, self.cpu, self.feed)) if seen)
+        seen = (self.loss or self.printed, self.cpu, self.feed or self.hand_feed)
+        return frozenset(name for name, evidence in zip(FAULTS, seen) if evidence)
 
 
 def faults_in(recording: Recording) -> Faults:
@@ -56,6 +59,7 @@ def faults_in(recording: Recording) -> Faults:
         printed,
         max(on_cpu, key=lambda one: one[1].seconds, default=None),
         max(feeds, key=lambda one: one.idle_seconds, default=None),
+        recording.hand_feed if recording.hand_feed and _starves_by_hand(recording.hand_feed, running) else None,
     )
 
 
@@ -129,6 +133,12 @@ def _works_on_gpu(recording: Recording, process: Vitals) -> bool:
     card = recording.card
     held = max((used for _, used in recording.card_series("job")), default=0)
     return bool(card and card.fullest and card.fullest.exact) and held > HOLDS_GPU_BYTES and not process.has_context
+
+
+def _starves_by_hand(feed: HandFeed, running: bool) -> bool:
+    """So few looks give the share only roughly, so it must be a large one."""
+    is_slow = feed.seconds * feed.idle_share >= _SLOW_BATCH_SECONDS * feed.steps
+    return is_slow and feed.looks >= (30 if running else 18) and feed.idle_share >= _SAMPLED_SHARE
 
 
 def _starves(feed: Feed, is_over: bool, recording: Recording) -> bool:

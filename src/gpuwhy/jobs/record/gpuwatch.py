@@ -31,7 +31,8 @@ class Card:
     def __init__(self, device: cards.Card, family: Family) -> None:
         self.device = device
         self._family = family
-        self._timeline = Timeline()
+        self.busy_percent: int | None = None
+        self._timeline = Timeline(averaged=3)
         self._recent: deque[CardReading] = deque(maxlen=200)
         self._owners: dict[int, tuple[bool, str]] = {}
         self._ids_match = _in_host_namespace()
@@ -65,7 +66,8 @@ class Card:
             for one in sorted(processes, key=lambda one: -(one.used_bytes or 0))
             if one not in own and not (one.graphics and not one.used_bytes)
         ]
-        self._timeline.add(seconds, memory.used_bytes, max(0, share), self.device.busy_percent())
+        self.busy_percent = self.device.busy_percent()
+        self._timeline.add(seconds, memory.used_bytes, max(0, share), self.busy_percent)
         self._recent.append(CardReading(seconds, memory.used_bytes, max(0, share), exact, tuple(others[:4])))
         temperature = self.device.temperature()
         if temperature is not None:
@@ -121,6 +123,12 @@ class GpuWatch:
     @property
     def holds_job(self) -> bool:
         return any(card.holds_job for card in self._cards)
+
+    @property
+    def busy_percent(self) -> int | None:
+        """Of the busiest card that the job may be using."""
+        own = [card for card in self._cards if card.holds_job] or self._cards
+        return max((card.busy_percent for card in own if card.busy_percent is not None), default=None)
 
     def finish(self) -> list[CardRecord]:
         self._over.set()

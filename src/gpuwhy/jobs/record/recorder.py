@@ -20,6 +20,7 @@ from gpuwhy.jobs.record.capture import Capture
 from gpuwhy.jobs.record.family import MARK_VARIABLE, Family
 from gpuwhy.jobs.record.faults import FAULTS, faults_in
 from gpuwhy.jobs.record.gpuwatch import GpuWatch
+from gpuwhy.jobs.record.handfeed import HandFeedWatch
 from gpuwhy.jobs.record.hostwatch import HostWatch
 from gpuwhy.jobs.record.launch import LaunchWatch
 from gpuwhy.jobs.record.python_state import Stack
@@ -93,6 +94,7 @@ class _Recorder:
         self.host = self._safely(HostWatch)
         self.launch = LaunchWatch(job.environment)
         self.stalls = StallWatch(self.workspace, job.stuck_seconds)
+        self.hand_feed = HandFeedWatch(lambda pid: stacks.take(self.workspace, [pid]))
         at_console = sys.platform == "win32" and None in (self.relay.stdout, self.relay.stderr)
         self.console = self._safely(windows.Console) if at_console else None
         self.over = threading.Event()
@@ -225,12 +227,13 @@ class _Recorder:
 
     def _look_for_faults(self) -> None:
         """A whole recording is dear, so a glance comes first."""
-        now, environment = time.monotonic(), dict(self.job.environment)
+        now, environment, vitals = time.monotonic(), dict(self.job.environment), self.workspace.vitals()
         output = [(1, self.capture.latest(_LATEST_OUTPUT_BYTES).decode("utf-8", "replace"))]
         if self.console and re.search(r"(?i)\b(?:nan|inf)\b", str(self.console.glance())):
             output.append((1, self.console.text()))
         glance = Recording(list(self.job.command), None, output=output, variables=environment)
-        glance = replace(glance, vitals=self.workspace.vitals(), cards=self.gpus.so_far())
+        self.hand_feed.check(now, vitals, self.gpus.busy_percent)
+        glance = replace(glance, vitals=vitals, hand_feed=self.hand_feed.result(), cards=self.gpus.so_far())
         found = faults_in(glance)
         self.printed_nan_since = (self.printed_nan_since or now) if found.printed else None
         if found.printed and now - (self.printed_nan_since or now) < _PRINTED_NAN_SECONDS:
@@ -268,6 +271,7 @@ class _Recorder:
             host=self.host.finish() if self.host else HostRecord(),
             states=states,
             vitals=self.workspace.vitals(),
+            hand_feed=self.hand_feed.result(),
             crash=_crash(self.workspace.tail("crashes")),
             stall=self.stalls.at(min(ended, stop[1]) if stop else ended),
             driver_log=self.workspace.driver_log(),

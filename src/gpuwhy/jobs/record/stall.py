@@ -29,17 +29,17 @@ _HELPER = re.compile(r"_worker_loop|resource_tracker\.py|compile_worker|forkserv
 
 
 def waiting_for(stack: Stack) -> str:
-    text = _as_text(stack)
+    text = as_text(stack)
     return next((name for name, pattern in table("recorder")["waits"].items() if re.search(pattern, text)), "other")
 
 
-def _as_text(stack: Stack) -> str:
+def as_text(stack: Stack) -> str:
     return "\n".join(f"{frame.file} {frame.function} {frame.source}" for frame in stack.frames).replace("\\", "/")
 
 
 def most_telling(answers: Sequence[Stack]) -> Stack | None:
     order = table("recorder")["most_telling_first"]
-    main = [answer for answer in answers if not _HELPER.search(_as_text(answer))] or answers
+    main = [answer for answer in answers if not _HELPER.search(as_text(answer))] or answers
     return min(main, key=lambda answer: order.index(waiting_for(answer)), default=None)
 
 

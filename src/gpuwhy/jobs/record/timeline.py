@@ -25,9 +25,13 @@ class Pace:
 
 
 class Timeline:
-    """Each row is a time and its readings. When full, neighbours merge and keep their highest readings."""
+    """Each row is a time and its readings. When full, neighbours merge and keep their highest readings.
 
-    def __init__(self) -> None:
+    Of the column `averaged` they keep the mean instead.
+    """
+
+    def __init__(self, averaged: int | None = None) -> None:
+        self._averaged, self._readings = averaged, 0
         self._rows: list[Row] = []
         self._span = 0.0
         self._opened = 0.0
@@ -35,17 +39,21 @@ class Timeline:
     def add(self, seconds: float, *readings: float | None) -> None:
         row: Row = [round(seconds, 2), *readings]
         if self._rows and seconds - self._opened < self._span:
-            self._rows[-1] = _merged(self._rows[-1], row)
+            self._readings += 1
+            self._rows[-1] = self._merged(self._rows[-1], row, 1 / self._readings)
             return
         if len(self._rows) >= ROWS:
-            self._rows = [_merged(a, b) for a, b in zip(self._rows[::2], self._rows[1::2])]
+            self._rows = [self._merged(a, b, 0.5) for a, b in zip(self._rows[::2], self._rows[1::2])]
             self._span = seconds / len(self._rows)
-        self._opened = seconds
+        self._opened, self._readings = seconds, 1
         self._rows.append(row)
 
     def rows(self) -> tuple[Row, ...]:
         return tuple(self._rows)
 
-
-def _merged(earlier: Row, later: Row) -> Row:
-    return [max((one for one in pair if one is not None), default=None) for pair in zip(earlier, later)]
+    def _merged(self, earlier: Row, later: Row, share_of_later: float) -> Row:
+        row = [max((one for one in pair if one is not None), default=None) for pair in zip(earlier, later)]
+        for column, (first, second) in enumerate(zip(earlier, later)):
+            if column == self._averaged and first is not None and second is not None:
+                row[column] = round(first + (second - first) * share_of_later, 1)
+        return row

@@ -91,6 +91,17 @@ class Feed:
 
 
 @dataclass(frozen=True)
+class HandFeed:
+    """Of `looks` at a training without a DataLoader, `idle_share` found it reading data while the card was idle."""
+
+    seconds: float
+    steps: int
+    looks: int
+    idle_share: float
+    place: Frame
+
+
+@dataclass(frozen=True)
 class Vitals:
     """Of one process. `variables` are those that choose a device, as it had them."""
 

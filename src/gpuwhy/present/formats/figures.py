@@ -104,7 +104,8 @@ def timeline(report: Report, level: int) -> str:
     recorded = _drawable(_Recorded, report.details.get("timeline")) or _Recorded([], {})
     seconds, (capacity,) = _sane(recorded.seconds), _sane([recorded.gpu_total_bytes])
     figures = []
-    for chart, names, total in ("gpu", _GPU_SERIES, capacity), ("host", ["host_used_bytes"], None):
+    charts = ("gpu", _GPU_SERIES, capacity), ("busy", ["gpu_busy_percent"], None), ("host", ["host_used_bytes"], None)
+    for chart, names, total in charts:
         series = {name: _sane(recorded.series.get(name, []))[: len(seconds)] for name in names}
         series = {name: readings for name, readings in series.items() if any(readings) and len(readings) > 1}
         if series and any(seconds):
@@ -115,6 +116,7 @@ def timeline(report: Report, level: int) -> str:
 def _figure(chart: str, seconds: Readings, series: dict[str, Readings], total: float | None, language: str) -> str:
     peaks = {name: max(filter(None, readings)) for name, readings in series.items()}
     top = max(*peaks.values(), total or 0) if total else _round_above(max(peaks.values()))
+    top, written = (max(100, *peaks.values()), "{:.0f}%".format) if chart == "busy" else (top, size)
     end = max(filter(None, seconds))
     # Text is placed in percent and only the curves are stretched, so labels keep their size on a phone.
     grid = "".join(f'<path class="gw-rule" d="M0 {y}H{_WIDTH}"/>' for y in (0, _HEIGHT // 2, _HEIGHT))
@@ -123,7 +125,7 @@ def _figure(chart: str, seconds: Readings, series: dict[str, Readings], total: f
         grid += f'<path class="gw-limit" d="M0 {_HEIGHT * (1 - total / top):.1f}H{_WIDTH}"/>'
     plot = f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" preserveAspectRatio="none" overflow="visible">{grid}{curves}</svg>'
     labels = "".join(
-        f'<text x="-8" y="{y}%" dy="4" text-anchor="end">{size(top * (100 - y) / 100) if y < 100 else 0}</text>'
+        f'<text x="-8" y="{y}%" dy="4" text-anchor="end">{written(top * (100 - y) / 100) if y < 100 else 0}</text>'
         for y in (0, 50, 100)
     )
     labels += "".join(
