@@ -81,8 +81,9 @@ HEALTHY = {
 def test_a_run_on_the_cpu_is_traced_to_its_reason(rule):
     (finding,) = explained(ON_CPU[rule]).findings
     assert finding.rule == rule
-    assert finding.summary.startswith("The job computes on the CPU")
-    assert finding.fixes
+    assert "on the CPU" in finding.summary
+    first = finding.fixes[0].command or ""
+    assert "uninstall" not in first or "pip install" in first
 
 
 def test_what_torch_said_of_the_driver_is_the_reason():

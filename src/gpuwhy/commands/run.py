@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Collection, Iterator, Sequence
 
 from gpuwhy.commands.run_memory import with_memory_repairs, with_smaller_setting
-from gpuwhy.commands.run_silent import with_silent_repair
+from gpuwhy.commands.run_silent import as_run_on_cpu, with_silent_repair
 from gpuwhy.jobs.edits import with_edits
 from gpuwhy.jobs.prove.advised import has_experiment
 from gpuwhy.jobs.readings.ending import crash_name
@@ -18,7 +18,7 @@ from gpuwhy.jobs.record.signals import signal_name
 from gpuwhy.jobs.record.stall import is_on_purpose
 from gpuwhy.knowledge.catalog import Catalog
 from gpuwhy.model import Fact, Report, families
-from gpuwhy.model.diagnosis import Check, Clue, Diagnosis, Phrase, RankedCause, phrase, then
+from gpuwhy.model.diagnosis import Check, Clue, Diagnosis, Phrase, RankedCause, phrase
 from gpuwhy.model.facts import seen_in
 from gpuwhy.present.answers.run import run_report
 from gpuwhy.present.wording import Writer
@@ -97,8 +97,7 @@ def _went_wrong(
     for fault in [one for one in seen.by_fault if one not in told] or seen.by_fault:
         facts = [fact for fact in given if fact not in every] + seen.by_fault[fault]
         for best in rank(complete(facts, seen.catalog), witnesses).causes[:1]:
-            summary = then(phrase("run.on-cpu"), best.summary) if fault == CPU else best.summary
-            causes.append(with_silent_repair(best._replace(summary=summary), seen, facts))
+            causes.append(with_silent_repair(as_run_on_cpu(best, seen) if fault == CPU else best, seen, facts))
     known = tuple(complete(given, seen.catalog))
     return Diagnosis("diagnosed", causes[0].summary, tuple(causes), facts=known, alternatives=False)
 

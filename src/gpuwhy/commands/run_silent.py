@@ -11,7 +11,7 @@ from gpuwhy.jobs.record.python_state import Frame
 from gpuwhy.jobs.settings import Edit, Settings
 from gpuwhy.jobs.settings.repairs import repair_for
 from gpuwhy.model import Fact
-from gpuwhy.model.diagnosis import RankedCause
+from gpuwhy.model.diagnosis import Clue, RankedCause, Repair, phrase, then
 from gpuwhy.model.kinds.silent import LowerRate, MoreWorkers
 from gpuwhy.model.rerun import FileEdit, Rerun
 
@@ -26,6 +26,23 @@ _TO_BFLOAT16 = (
     (r"autocast\(((?:device_type *= *)?[\w.\"']+)\)", r"autocast(\1, dtype=torch.bfloat16)"),
 )
 _TO_GPU = ((r"([\"'])cpu\1", r"\1cuda\1"), (r"\b(no_cuda|use_cpu|cpu)( *= *)True", r"\1\2False"))
+
+
+def as_run_on_cpu(cause: RankedCause, seen: ObservedRun) -> RankedCause:
+    """Most rules for a missing GPU are also for errors, and so do not say what became of the job."""
+    provider = seen.faults.cpu and seen.faults.cpu[1].provider
+    lead = phrase("run.provider-fell-back", provider=provider) if provider else phrase("run.on-cpu")
+    places = (Clue(fact, phrase("run.on-cpu-here")) for fact in seen.all("run.cpu") if fact.text)
+    clues = (*places, *(clue for clue in cause.clues if clue.fact.kind != "run.cpu"))
+    return cause._replace(summary=then(lead, cause.summary), clues=clues, repairs=_removal_joined(cause.repairs))
+
+
+def _removal_joined(repairs: tuple[Repair, ...]) -> tuple[Repair, ...]:
+    """Removing the CPU build is only half a fix."""
+    removal, install = [*(one.command or "" for one in repairs), "", ""][:2]
+    if " pip uninstall " not in removal or " pip install " in removal or " pip install " not in install:
+        return repairs
+    return repairs[1]._replace(text=then(repairs[0].text, repairs[1].text), command=f"{removal}\n{install}"), *repairs[2:]
 
 
 def with_silent_repair(cause: RankedCause, seen: ObservedRun, facts: Sequence[Fact]) -> RankedCause:

@@ -163,6 +163,7 @@ def probe(folder):
     vitals = load("vitals")["Vitals"](None)
     # On a crowded machine the probe would otherwise look at fewer steps.
     vitals.allowance.spend = lambda *_: None
+    vitals.feeding.is_suspect = lambda: True
     iterators = torch.utils.data.dataloader._BaseDataLoaderIter
     hooked = (torch.autograd._tensor_or_tensors_to_tuple, iterators.__next__)
     vitals.watch("torch")

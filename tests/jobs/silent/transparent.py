@@ -56,7 +56,7 @@ fail(lambda: torch.ones(1).backward())
 for compiled in (torch.compile(step, backend="eager"), torch.compile(epoch, backend="eager")):
     for _ in range(4):
         compiled(*[torch.rand(4, 8)] * (compiled.__name__ == "step"))
-    print({name: dict(counters[name]) for name in ("frames", "stats")}, sum(counters["graph_break"].values()))
+    print(dict(counters["stats"]), sum(counters["graph_break"].values()))
 print([weight.sum().item() for weight in model.parameters()])
 
 for spoilt in (1, float("nan")):

@@ -28,6 +28,7 @@ _MANY_WEIGHTS, _SLOW_BACKWARD_SECONDS = 10**6, 0.004
 _SLOW_BATCH_SECONDS = 0.004
 _STARVED_SHARE, _HOPELESS_SHARE, _WORTHWHILE_GAIN = 0.5, 0.8, 1.5
 _SAMPLED_SHARE = 0.65
+_RIPENING_SECONDS = 4
 _MOST_WORKERS, _BATCHES_A_WORKER = 16, 4
 
 
@@ -42,6 +43,27 @@ class Faults(NamedTuple):
     def names(self) -> frozenset[str]:
         seen = (self.loss or self.printed, self.cpu, self.feed or self.hand_feed)
         return frozenset(name for name, evidence in zip(FAULTS, seen) if evidence)
+
+
+class Ripening:
+    """Holds back what a few more seconds of a running job may change."""
+
+    def __init__(self) -> None:
+        self._ended: set[int] = set()
+        self._last_ending = -math.inf
+        self._printed_since: float | None = None
+
+    def ripe(self, now: float, recording: Recording) -> frozenset[str]:
+        found, ended = faults_in(recording), {one.pid for one in recording.vitals if one.ended}
+        self._printed_since = (self._printed_since or now) if found.printed else None
+        if ended - self._ended:
+            self._ended, self._last_ending = ended, now
+        # When a Python ends, the whole job most likely does, perhaps with an error that says more.
+        if now - self._last_ending < _RIPENING_SECONDS:
+            return frozenset()
+        # A printed loss may come back, and the job's Python may yet say why it left.
+        is_early = now - (self._printed_since or now) < _RIPENING_SECONDS
+        return (found._replace(printed=None) if is_early else found).names
 
 
 def faults_in(recording: Recording) -> Faults:

@@ -18,7 +18,7 @@ from typing import Any, Callable, Mapping, Sequence, TypeVar
 from gpuwhy.jobs.record import libraries, stacks, windows
 from gpuwhy.jobs.record.capture import Capture
 from gpuwhy.jobs.record.family import MARK_VARIABLE, Family
-from gpuwhy.jobs.record.faults import FAULTS, faults_in
+from gpuwhy.jobs.record.faults import FAULTS, Ripening, faults_in
 from gpuwhy.jobs.record.gpuwatch import GpuWatch
 from gpuwhy.jobs.record.handfeed import HandFeedWatch
 from gpuwhy.jobs.record.hostwatch import HostWatch
@@ -37,7 +37,6 @@ _Result = TypeVar("_Result")
 Told = Callable[[Recording], None]
 _TRIAL_GRACE_SECONDS = 3.0
 _LATEST_OUTPUT_BYTES = 2**15
-_PRINTED_NAN_SECONDS = 4.0
 _STOPPED_DRAIN_SECONDS = 2.0
 _CRASH = re.compile(r"^(?:Fatal Python error|Windows fatal exception): .+", re.MULTILINE)
 
@@ -80,7 +79,7 @@ class _Recorder:
     def __init__(self, job: Job, signals: Signals, on_stall: Told | None, on_fault: Told | None) -> None:
         self.job, self.signals, self.on_stall, self.on_fault = job, signals, on_stall, on_fault
         self.faults: set[str] = set()
-        self.printed_nan_since: float | None = None
+        self.ripening = Ripening()
         self.gaps: set[str] = set()
         self.stopped_by: str | None = None
         self.folder = self._safely(os.getcwd) or ""
@@ -227,23 +226,19 @@ class _Recorder:
 
     def _look_for_faults(self) -> None:
         """A whole recording is dear, so a glance comes first."""
-        now, environment, vitals = time.monotonic(), dict(self.job.environment), self.workspace.vitals()
+        now, vitals = time.monotonic(), self.workspace.vitals()
         output = [(1, self.capture.latest(_LATEST_OUTPUT_BYTES).decode("utf-8", "replace"))]
         if self.console and re.search(r"(?i)\b(?:nan|inf)\b", str(self.console.glance())):
             output.append((1, self.console.text()))
-        glance = Recording(list(self.job.command), None, output=output, variables=environment)
         self.hand_feed.check(now, vitals, self.gpus.busy_percent)
+        glance = Recording(list(self.job.command), None, output=output, variables=dict(self.job.environment))
         glance = replace(glance, vitals=vitals, hand_feed=self.hand_feed.result(), cards=self.gpus.so_far())
-        found = faults_in(glance)
-        self.printed_nan_since = (self.printed_nan_since or now) if found.printed else None
-        if found.printed and now - (self.printed_nan_since or now) < _PRINTED_NAN_SECONDS:
-            # The loss may come back, and the job's Python may yet say why it left.
-            found = found._replace(printed=None)
-        if not found.names.intersection(self.job.faults) - self.faults:
+        ripe = self.ripening.ripe(now, glance).intersection(self.job.faults) - self.faults
+        if not ripe:
             return
         with self.announcing:
             recording = self._recording(None, now)
-            fresh = faults_in(recording).names.intersection(found.names, self.job.faults) - self.faults
+            fresh = ripe & faults_in(recording).names
             if fresh and not self.over.is_set():
                 self.faults = self.faults | fresh
                 if self.on_fault:
