@@ -42,7 +42,9 @@ def _removal_joined(repairs: tuple[Repair, ...]) -> tuple[Repair, ...]:
     removal, install = [*(one.command or "" for one in repairs), "", ""][:2]
     if " pip uninstall " not in removal or " pip install " in removal or " pip install " not in install:
         return repairs
-    return repairs[1]._replace(text=then(repairs[0].text, repairs[1].text), command=f"{removal}\n{install}"), *repairs[2:]
+    return repairs[1]._replace(text=then(repairs[0].text, repairs[1].text), command=f"{removal}\n{install}"), *repairs[
+        2:
+    ]
 
 
 def with_silent_repair(cause: RankedCause, seen: ObservedRun, facts: Sequence[Fact]) -> RankedCause:
@@ -85,10 +87,11 @@ def _ways(
     if cpu and rule == "run-chosen":
         return settings.turn_on("gpu"), list(_changed(cpu[1].lines if len(cpu[1].lines) == 1 else (), _TO_GPU))
     if feed and workers and rule == "run-starved" and not feed.streams:
-        change = (r"(num_workers *= *)[0-9]+", rf"\g<1>{workers.better}")
-        return settings.set_number("workers", workers.better), list(
-            _changed(filter(None, [loader_line(feed)]), [change])
-        )
+        changes = [(r"(num_workers *= *)[0-9]+", rf"\g<1>{workers.better}")]
+        line = loader_line(feed)
+        if line and not re.search(r"workers|\*\*|, *\)", line.source):
+            changes.append((r"(DataLoader\([^()]*)\)", rf"\1, num_workers={workers.better})"))
+        return settings.set_number("workers", workers.better), list(_changed(filter(None, [line]), changes))
     return None, ()
 
 

@@ -10,7 +10,7 @@ import weakref
 from typing import Any
 
 _LONGEST_SAMPLE = 0.5
-_SUSPECT_SECONDS = 0.25
+_LINES_SECONDS, _SUSPECT_SECONDS = 0.9, 2.5
 # A test such as `torch.ones(1).cuda()` takes less.
 _WORKING_BYTES = 2**20
 _CUDA = "CUDAExecutionProvider"
@@ -29,10 +29,10 @@ class CpuWork:
         self._lines = None  # type: Any
 
     def is_suspect(self) -> bool:
-        return any(one["seconds"] > _SUSPECT_SECONDS for one in list(self._work.values()))
+        return any(one["seconds"] > _SUSPECT_SECONDS or one.get("provider") for one in list(self._work.values()))
 
     def report(self) -> Any:
-        if self._lines is None and self.is_suspect():
+        if self._lines is None and any(one["seconds"] > _LINES_SECONDS for one in self._work.values()):
             self._lines = self.vitals.places["lines_like"](_NAMES_THE_CPU, _CHOOSES_NOTHING)
         return {"cpu": [dict(one, framework=name, lines=self._lines or []) for name, one in self._work.items()]}
 

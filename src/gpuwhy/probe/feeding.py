@@ -17,7 +17,7 @@ _WARM_UP_BATCHES = 2
 # Below this share of waiting no event is recorded.
 _WORTH_TIMING = 0.2
 _MOST_LOADERS = 16
-_SUSPECT_SECONDS = 2.0
+_SUSPECT_SECONDS = 3.0
 _FETCHING = "torch.utils.data._utils.fetch"
 
 
@@ -68,14 +68,14 @@ class Feeding:
         module._BaseDataLoaderIter.__next__ = _TimedNext(module._BaseDataLoaderIter.__next__, self._before, self._after)
 
     def is_suspect(self) -> bool:
-        return sum(one.timed_idle for one in list(self._loaders.values())) > _SUSPECT_SECONDS
+        idle = sum(self._idle_seconds().values())
+        return bool(idle > _SUSPECT_SECONDS and idle > 2 * _WORTH_TIMING * (self._latest - self._began))
 
     def report(self) -> Any:
         loaders = [one for one in list(self._loaders.values()) if one.batches > _WARM_UP_BATCHES]
         if not loaders or self._latest <= self._began:
             return {"batches": self.batches}
-        fed = [one for one in loaders if one.has_gpu_work and one.timed_wait]
-        idle = {one: one.waited * one.timed_idle / one.timed_wait for one in fed}
+        idle = self._idle_seconds()
         worst = max(loaders, key=lambda one: (idle.get(one, 0), one.waited))
         if self._lines is None and self.is_suspect():
             self._lines = self.vitals.places["lines_like"](r"DataLoader\(", r"\n\s*(class|def)\b")
@@ -84,6 +84,11 @@ class Feeding:
         feed.update(batches=worst.batches - _WARM_UP_BATCHES, loading_seconds=worst.waited)
         feed.update(starting_seconds=worst.starting, working_seconds=worst.between)
         return {"batches": self.batches, "feed": feed}
+
+    def _idle_seconds(self) -> Any:
+        """The waits that were timed stand for all. A loader that feeds no work on the GPU starves nothing."""
+        fed = [one for one in list(self._loaders.values()) if one.has_gpu_work and one.timed_wait]
+        return {one: one.waited * one.timed_idle / one.timed_wait for one in fed}
 
     def _before(self, _: None) -> Any:
         now, event = time.perf_counter(), None

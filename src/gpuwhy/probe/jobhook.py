@@ -87,7 +87,6 @@ def _notice_framework(folder: str) -> "Any":
 
 
 def _save_living_state() -> None:
-    _noted["suspect"] = True
     load("jobstate")["save"](dict(_noted, options=dict(_options), files=_configs), living=True)
 
 

@@ -80,6 +80,7 @@ class Vitals:
             self._write(ended=True)
 
     def is_suspect(self) -> bool:
+        """True somewhat before the recorder would speak, and so needs the job's settings."""
         return bool(self.training.trouble or self.cpu.is_suspect() or self.feeding.is_suspect())
 
     @staticmethod
@@ -120,7 +121,7 @@ class Vitals:
                             self._write(ended=False)
 
     def _write(self, ended: bool) -> None:
-        if self._describe and self.is_suspect():
+        if self._describe and not ended and self.is_suspect():
             describe, self._describe = self._describe, None
             describe()
         on_gpu = self.card is not None or self.other_gpu_work
