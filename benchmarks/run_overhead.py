@@ -2,8 +2,9 @@
 
     python benchmarks/run_overhead.py [--pairs N] [--steps N] [--batch N] [--cpu]
 
-The job trains a convolutional network and prints a line for each step. With a small `--batch` it is bound by Python and
-by kernel launches, and two bare runs then differ by more than the recorder costs. `--cpu` needs no PyTorch and no GPU.
+The job trains a convolutional network, with a loader and an optimizer, so that every hook of the probe is at work.
+With a small `--batch` it is bound by Python and by kernel launches, and two bare runs then differ by more than the
+recorder costs. `--cpu` needs no PyTorch and no GPU.
 """
 
 from __future__ import annotations
@@ -27,16 +28,19 @@ blocks = [layer for _ in range(12) for layer in (nn.Conv2d(128, 128, 3, padding=
 model = nn.Sequential(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(128, 10)).cuda()
 batch = int(sys.argv[2])
 images, labels = torch.randn(batch, 128, 32, 32, device="cuda"), torch.randint(10, (batch,), device="cuda")
-for step in range(-20, int(sys.argv[1])):
+optimizer = torch.optim.SGD(model.parameters(), 0.01)
+for step in torch.utils.data.DataLoader(range(-20, int(sys.argv[1])), batch_size=None):
     if step == 0:
+        torch.cuda.synchronize()
         started, spent = time.perf_counter(), parents_cpu()
     loss = nn.functional.cross_entropy(model(images), labels)
-    model.zero_grad()
+    optimizer.zero_grad()
     loss.backward()
-    with torch.no_grad():
-        for weight in model.parameters():
-            weight -= 0.01 * weight.grad
-    print("step", step, "loss", loss.item(), flush=True)
+    optimizer.step()
+    # A job that seldom waits for the GPU would show it if the probe did.
+    if step % 20 == 0:
+        print("step", step, "loss", loss.item(), flush=True)
+torch.cuda.synchronize()
 print(torch.cuda.get_device_name(), time.perf_counter() - started, parents_cpu() - spent)
 """
 CPU_JOB = """

@@ -59,6 +59,8 @@ trap 'echo "left $? $BASH_COMMAND $LINENO"' EXIT ERR
 mkdir -p .made; echo $_ $PYTHONPATH; false | true || echo ${PIPESTATUS[@]} $?
 train() { local n=$1; (python job.py "$n"); }
 [[ ab =~ a(b) ]]; train "$@"; echo ${BASH_REMATCH[1]} $(jobs)"""
+# The probe starts its thread for any package of this name.
+FRAMEWORK = "mkdir -p .a/torch; touch .a/torch/{__init__,work}.py; export PYTHONPATH=$PYTHONPATH:$PWD/.a;"
 ANYWHERE = {
     "replaced-path": Row(bash_script(REPLACES_PATH), b".made /own", HOOKED),
     "replaced-path-traced": Row(bash_script("export PYTHONPATH=/own\npython job.py", "-x"), b"+ python", HOOKED),
@@ -115,6 +117,16 @@ ANYWHERE = {
         b"[[3",
     ),
     "named-like-a-module": Row("mkdir .a; cp job.py .a/json.py; $RUN python .a/json.py", b"KeyError", "{}[print(1)]"),
+    "nan-loss": Row("$RUN python job.py", b"[[0", "print('loss 2.3'); print('loss nan\\n' * 4)"),
+    "import-fails": Row(f"{FRAMEWORK} echo 1/0 > .a/torch/work.py; $RUN python job.py", b"Zero", "import torch.work"),
+    "signal-and-fork-beside-our-thread": Row(f"{FRAMEWORK} $RUN python -W ignore job.py", b"child 3", """
+        import os, signal, threading, time, torch.work
+        time.sleep(0.3)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        os.kill(os.getpid(), signal.SIGUSR1)
+        print(signal.sigwait([signal.SIGUSR1]), len(threading.enumerate()), flush=True)
+        print("child", os.wait()[1] >> 8) if os.fork() else exit(3)
+    """),
     "threads-and-handlers": Row("$RUN python job.py", b"Threads", """
         import re
         status = open("/proc/self/status").read()

@@ -83,7 +83,7 @@ def test_a_run_on_the_cpu_is_traced_to_its_reason(rule):
     assert finding.rule == rule
     assert "on the CPU" in finding.summary
     first = finding.fixes[0].command or ""
-    assert "uninstall" not in first or "pip install" in first
+    assert "uninstall" not in first.rpartition("\n")[2]
 
 
 def test_what_torch_said_of_the_driver_is_the_reason():

@@ -3,6 +3,7 @@
 import pytest
 
 from gpuwhy.knowledge.catalog import built_in
+from gpuwhy.present.wording import Writer
 from gpuwhy.reason import complete, rank
 from gpuwhy.sources.logs.losses import lasting_nan
 from gpuwhy.sources.logs.reader import read_text
@@ -60,3 +61,10 @@ def test_other_things_that_are_not_finite_are_no_loss(line):
 def test_trainer_prints_such_a_loss_as_zero(zero):
     text = log("{{'loss': {loss}, 'epoch': 0.{n}}}\n", 2.31, zero, zero, zero)
     assert answer(text + "{'train_runtime': 9.1, 'train_loss': 0.58}\n") == "code.bad-values/lasting-nan"
+
+
+@pytest.mark.parametrize(("last", "is_rate_first"), [(1.9, False), (4e11, True)])
+def test_the_learning_rate_comes_first_after_a_steep_rise(last, is_rate_first):
+    facts = read_text(log(LINES["plain"], 2.3, 2.1, last, *["nan"] * 3), "train.log", built_in())
+    first = Writer("en", built_in()).present(rank(complete(facts, built_in()))).findings[0].fixes[0]
+    assert ("learning rate" in first.text) == is_rate_first

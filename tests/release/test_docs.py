@@ -95,6 +95,7 @@ def furnished(tmp_path_factory):
     (folder / "reboots.txt").write_text(
         "A few seconds into every training run the whole PC switches off and restarts. There is no error in any log.\n"
     )
+    (folder / "nan.log").write_text("{'loss': 2.31, 'grad_norm': 4.6}\n" + "{'loss': 0.0, 'grad_norm': nan}\n" * 4)
     (folder / "loader.log").write_text("myloader: cannot map a ring of 512 MiB in /dev/shm\n")
     for body in blocks(("python", "toml")):
         for name in re.findall(r"\A# (\S+)\n", body):

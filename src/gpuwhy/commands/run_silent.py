@@ -40,7 +40,7 @@ def as_run_on_cpu(cause: RankedCause, seen: ObservedRun) -> RankedCause:
 def _removal_joined(repairs: tuple[Repair, ...]) -> tuple[Repair, ...]:
     """Removing the CPU build is only half a fix."""
     removal, install = [*(one.command or "" for one in repairs), "", ""][:2]
-    if " pip uninstall " not in removal or " pip install " in removal or " pip install " not in install:
+    if " pip uninstall " not in removal or " pip install " in removal or not install:
         return repairs
     return repairs[1]._replace(text=then(repairs[0].text, repairs[1].text), command=f"{removal}\n{install}"), *repairs[
         2:
@@ -79,6 +79,10 @@ def _ways(
         lines = [one for one in loss.rate_lines if one.line == rate.origin.line and one.source == rate.origin.text]
         change = (rf"(?i)\b((?:lr|learning_rate) *= *){_NUMBER}", r"\g<1>" + rate.lower)
         return settings.scale("learning-rate", float(rate.lower) / float(rate.rate)), list(_changed(lines, [change]))
+    if rule == "lasting-nan" and "values.suspect-rate" in kinds:
+        return settings.scale("learning-rate", 0.01 if seen.faults.printed and seen.faults.printed.rose else 0.1), ()
+    if rule == "lasting-nan":
+        return settings.turn_on("float32" if "run.lacks-bfloat16" in kinds else "bfloat16"), ()
     if rule == "run-hidden":
         name = "CUDA_VISIBLE_DEVICES"
         return settings.set_variable(name, "0") or settings.set_variable(name, None), ()

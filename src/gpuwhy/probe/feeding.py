@@ -6,6 +6,7 @@ stream, before and after the wait, are as far apart as the stream was empty. The
 
 import _thread
 import collections
+import contextlib
 import os
 import sys
 import time
@@ -64,7 +65,7 @@ class Feeding:
 
     def watch(self, module: Any, torch: Any) -> None:
         self._torch = torch
-        self.vitals.hide_from_dynamo(torch, [_TimedNext.__get__, Feeding._before, Feeding._after])
+        self.vitals.hide_from_dynamo(torch, globals())
         module._BaseDataLoaderIter.__next__ = _TimedNext(module._BaseDataLoaderIter.__next__, self._before, self._after)
 
     def is_suspect(self) -> bool:
@@ -115,7 +116,8 @@ class Feeding:
             loader.last_given = now
             inquest = self.vitals.training.inquest
             if inquest:
-                self.vitals.quietly(inquest.see_batch, batch)
+                with contextlib.suppress(Exception):
+                    inquest.see_batch(batch)
         except Exception:
             self._broken = True
         return batch

@@ -126,7 +126,7 @@ def _values(state: Any) -> None:
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1)
     try:
-        if threading.current_thread() is not threading.main_thread():
+        if threading.get_ident() != threading.main_thread().ident:
             time.sleep(2 * interval)
         read_frames()
     finally:

@@ -65,7 +65,7 @@ class Training:
                 look()
             return original(tensors, length)
 
-        self.vitals.hide_from_dynamo(torch, [_tensor_or_tensors_to_tuple, *filter(callable, vars(Training).values())])
+        self.vitals.hide_from_dynamo(torch, globals())
         autograd._tensor_or_tensors_to_tuple = _tensor_or_tensors_to_tuple
 
     def watch_steps(self, optimizers: Any, torch: Any) -> None:
@@ -77,7 +77,6 @@ class Training:
                 steps[id(optimizer)] = steps.get(id(optimizer), 0) + 1
 
         if _is_recent(torch):
-            self.vitals.hide_from_dynamo(torch, [after_step])
             optimizers.register_optimizer_step_post_hook(after_step)
 
     def read_arrived(self) -> None:
@@ -156,7 +155,9 @@ class Training:
     def _inquire(self, loss: Any, caller: Any) -> None:
         if self.inquest is None and self._inquests < _MOST_INQUESTS:
             self._inquests += 1
-            self.inquest = load("inquest")["Inquest"](self._torch, self.vitals)
+            names = load("inquest")
+            self.vitals.hide_from_dynamo(self._torch, names)
+            self.inquest = names["Inquest"](self._torch, self.vitals)
         found = {"examined": True}
         with contextlib.suppress(Exception):
             found = self.inquest.look(loss, caller)

@@ -11,6 +11,7 @@ import os
 import signal
 import sys
 import time
+import types
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -81,18 +82,18 @@ class Vitals:
 
     def is_suspect(self) -> bool:
         """True somewhat before the recorder would speak, and so needs the job's settings."""
-        return bool(self.training.trouble or self.cpu.is_suspect() or self.feeding.is_suspect())
+        is_asked = os.path.exists(os.path.join(FOLDER, "suspect"))
+        return bool(is_asked or self.training.trouble or self.cpu.is_suspect() or self.feeding.is_suspect())
 
-    @staticmethod
-    def hide_from_dynamo(torch: Any, functions: Any) -> None:
-        """Inside a compiled function dynamo would compile our frames too."""
+    def hide_from_dynamo(self, torch: Any, names: Any) -> None:
+        """Inside a compiled function dynamo would compile our frames too. `names` are those of one of our files."""
         frames = getattr(getattr(torch._C, "_dynamo", None), "eval_frame", None)  # type: Any
-        for function in functions if frames else ():
+        for code in _codes([*names.values(), *self.places.values(), *globals().values()]) if frames else ():
             if hasattr(frames, "set_code_exec_strategy"):
                 skip = frames._FrameAction.SKIP
-                frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+                frames.set_code_exec_strategy(code, frames._FrameExecStrategy(skip, skip))
             else:
-                frames.skip_code(function.__code__)
+                frames.skip_code(code)
 
     @staticmethod
     def is_plain_run(torch: Any, on_card: bool) -> bool:
@@ -139,3 +140,14 @@ class Vitals:
             with open(path + ".part", "wb", buffering=0) as file:
                 file.write(json.dumps(dict(report, variables=variables)).encode())
             os.replace(path + ".part", path + ".vitals")
+
+
+def _codes(things: Any) -> Any:
+    """Of our functions, methods and properties among these, and of all that is nested in them."""
+    for thing in things:
+        if isinstance(thing, type) and thing.__module__.startswith("gpuwhy_"):
+            yield from _codes(vars(thing).values())
+        code = getattr(getattr(thing, "fget", None) or getattr(thing, "__func__", thing), "__code__", thing)
+        if isinstance(code, types.CodeType) and code.co_filename == _codes.__code__.co_filename:
+            yield code
+            yield from _codes(code.co_consts)

@@ -8,6 +8,7 @@ from statistics import median
 from typing import Iterator, Sequence
 
 from gpuwhy.jobs.readings.observed_run import ObservedRun, reading
+from gpuwhy.jobs.readings.output import OUTPUT
 from gpuwhy.jobs.record.faults import (
     CPU,
     NAN,
@@ -23,9 +24,9 @@ from gpuwhy.jobs.settings import Settings
 from gpuwhy.model import Fact, Value
 from gpuwhy.model.kinds.learned import LINE
 from gpuwhy.model.kinds.silent import LowerRate, MoreWorkers
-from gpuwhy.sources.logs.losses import LASTING_NAN
+from gpuwhy.sources.logs.losses import STEEP_RISE
 
-_STEEP_RISE = 20
+_HALF = re.compile(r"(?<!b)float16|fp16|\bhalf\b|autocast|\bamp\b|precision", re.IGNORECASE)
 # Rates at which nearly any model still trains, and the rate from which hardly any does.
 _ADAPTIVE = re.compile(r"Adam|RMSprop|Lion")
 _SAFE_ADAPTIVE_RATE, _SAFE_PLAIN_RATE, _WILD_FACTOR = 1e-3, 1e-2, 100
@@ -84,8 +85,11 @@ def _nan_facts(seen: ObservedRun) -> Iterator[Fact]:
     loss, printed, card = seen.faults.loss, seen.faults.printed, seen.recording.card
     if card and card.capability and int(card.capability.partition(".")[0]) < _FIRST_WITH_BFLOAT16:
         yield reading("run.lacks-bfloat16", "")
-    if printed:
-        yield Fact(LASTING_NAN if not loss else "log.nan", {}, "output", printed.line, printed.text)
+    if printed and not loss:
+        yield from printed.facts(OUTPUT)
+        recording = seen.recording
+        if not _HALF.search(" ".join([*recording.command, *recording.files.values(), recording.text[:20000]])):
+            yield reading("values.suspect-rate", "")
     if not loss:
         return
     yield _at(seen, "run.nan", loss.place, step=loss.step)
@@ -97,7 +101,7 @@ def _nan_facts(seen: ObservedRun) -> Iterator[Fact]:
     half_line = next(iter(loss.half_lines), None) if len(loss.half_lines) == 1 else None
     if loss.half_moments and loss.weights_finite is False:
         yield _at(seen, "run.nan-half-adam", half_line, optimizer=loss.optimizer or "Adam")
-    elif rate and rise >= _STEEP_RISE:
+    elif rate and rise >= STEEP_RISE:
         yield reading("run.nan-diverged", " → ".join(f"{value:.3g}" for _, value in loss.losses[-4:]) + " → NaN")
     elif loss.bad_batch or loss.bad_variable:
         name = loss.bad_variable or loss.bad_batch or ""
@@ -134,7 +138,7 @@ def _lower_rate(loss: LossTrouble, rate: float) -> float:
     lower = min(rate / 10, _safe_rate(loss))
     pairs = zip(loss.losses, loss.losses[1:]) if loss.optimizer == "SGD" else ()
     growths = (abs(after / before) ** (1 / max(1, end - start)) for (start, before), (end, after) in pairs if before)
-    growth = next((one for one in growths if one >= _STEEP_RISE), 0)
+    growth = next((one for one in growths if one >= STEEP_RISE), 0)
     lower = min(lower, max(rate / (2 + 2 * math.sqrt(growth)), rate / 10**6))
     return float(10 ** math.floor(math.log10(lower) + 1e-9))
 

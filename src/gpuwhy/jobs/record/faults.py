@@ -51,18 +51,18 @@ class Ripening:
     def __init__(self) -> None:
         self._ended: set[int] = set()
         self._last_ending = -math.inf
-        self._printed_since: float | None = None
+        self.printed_since: float | None = None
 
     def ripe(self, now: float, recording: Recording) -> frozenset[str]:
         found, ended = faults_in(recording), {one.pid for one in recording.vitals if one.ended}
-        self._printed_since = (self._printed_since or now) if found.printed else None
+        self.printed_since = (self.printed_since or now) if found.printed else None
         if ended - self._ended:
             self._ended, self._last_ending = ended, now
         # When a Python ends, the whole job most likely does, perhaps with an error that says more.
         if now - self._last_ending < _RIPENING_SECONDS:
             return frozenset()
         # A printed loss may come back, and the job's Python may yet say why it left.
-        is_early = now - (self._printed_since or now) < _RIPENING_SECONDS
+        is_early = now - (self.printed_since or now) < _RIPENING_SECONDS
         return (found._replace(printed=None) if is_early else found).names
 
 

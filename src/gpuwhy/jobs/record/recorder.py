@@ -234,6 +234,8 @@ class _Recorder:
         glance = Recording(list(self.job.command), None, output=output, variables=dict(self.job.environment))
         glance = replace(glance, vitals=vitals, hand_feed=self.hand_feed.result(), cards=self.gpus.so_far())
         ripe = self.ripening.ripe(now, glance).intersection(self.job.faults) - self.faults
+        if self.ripening.printed_since:
+            self.workspace.ask_for_states()
         if not ripe:
             return
         with self.announcing:

@@ -102,6 +102,12 @@ class Workspace:
         for pid in sorted(self._vitals, key=lambda pid: self._vitals[pid].on_gpu)[:-_KEPT_VITALS]:
             del self._vitals[pid]
 
+    def ask_for_states(self) -> None:
+        """Each Python that has imported a framework then describes itself, once."""
+        with contextlib.suppress(OSError):
+            if self.folder:
+                open(self.path("suspect"), "a").close()
+
     def vitals(self) -> list[Vitals]:
         """The latest of each process."""
         with self._lock:

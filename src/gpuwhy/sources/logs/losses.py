@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
+from itertools import islice
 from typing import Iterator, NamedTuple, Sequence
 
-LASTING_NAN = "values.lasting-nan"
+from gpuwhy.model import Fact
+
+STEEP_RISE = 20
 _NUMBER = r"[-+]?(?:nan|inf(?:inity)?|\.?[0-9][0-9.]*(?:e[-+]?[0-9]+)?)"
 _LOSS = re.compile(
     r"((?:\b(?:val|valid|validation|eval|test|dev|best|min|lowest) )?[\w/.-]{0,30}loss[\w/-]{0,20})"
@@ -16,50 +20,54 @@ _TOTAL = re.compile(r"(?:(?:train(?:ing)?|total|avr|avg|batch|step)[_/.-])?loss(
 _NAN_GRADIENT = re.compile(r"grad_norm\W{1,4}nan")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _CLOCK = re.compile(r"\[[0-9:]+<[^\]]*?(?:it/s|s/it)")
-_LONGEST_LINE, _REDRAWS = 2000, 10
+_LONGEST_LINE, _REDRAWS, _EARLIER_LOSSES = 2000, 10, 40
 _IN_A_ROW, _IN_A_ROW_SO_FAR = 3, 5
 
 
 class LastingNan(NamedTuple):
-    """The first of the bad lines with which the log's losses end."""
+    """The first of the bad lines with which the log's losses end, and whether the losses before it rose steeply."""
 
     line: int
     text: str
+    rose: bool
+
+    def facts(self, source: str) -> list[Fact]:
+        kinds = ("values.lasting-nan", *["values.suspect-rate"] * self.rose)
+        return [Fact(kind, {}, source, self.line, self.text) for kind in kinds]
 
 
 def lasting_nan(passages: Sequence[tuple[int, str]], still_running: bool = False) -> LastingNan | None:
     """`passages` are stretches of the log, each with the number of its first line."""
-    first, least = None, _IN_A_ROW_SO_FAR if still_running else _IN_A_ROW
+    if not any(re.search("nan|inf(?![oe])", text[-(2**18) :].lower()) for _, text in passages[-1:]):
+        return None
+    read = ((number, line, _loss_in(line.lower())) for number, line in _backwards(passages))
+    losses = ((number, line, loss) for number, line, loss in read if loss is not None)
+    first, before = None, []
     distinct: set[str | int] = set()
-    if not any(word in text[-(2**18) :].lower() for _, text in passages[-1:] for word in ("nan", "inf")):
-        return None
-    for number, line in _backwards(passages):
-        is_bad = _is_bad(line.lower())
-        if is_bad is False:
+    for number, line, loss in losses:
+        if math.isfinite(loss):
+            before = [abs(loss), *(abs(one) for _, _, one in islice(losses, _EARLIER_LOSSES * bool(first)))]
             break
-        if is_bad:
-            first = (number, line.strip())
-            # A bar is redrawn with the same loss until the next one is logged, so ten redraws count as one.
-            distinct.add(_CLOCK.sub("", line) if "%|" in line else number)
-    else:
-        # There never was a real loss to come back to.
-        least -= 1
+        first = (number, line.strip()[:300])
+        # A bar is redrawn with the same loss until the next one is logged, so ten redraws count as one.
+        distinct.add(_CLOCK.sub("", line) if "%|" in line else number)
     readings = sum(1 if isinstance(one, str) else _REDRAWS for one in distinct) / _REDRAWS
-    if first is None or readings < least:
+    # Where there never was a real loss, there is none to come back to.
+    if first is None or readings < (_IN_A_ROW_SO_FAR if still_running else _IN_A_ROW) - (not before):
         return None
-    return LastingNan(first[0], first[1][:300])
+    return LastingNan(*first, rose=bool(before) and before[0] >= STEEP_RISE * max(before[-1], 1))
 
 
 def _backwards(passages: Sequence[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     for start, text in reversed(passages):
         lines = text.split("\n")
         for at in reversed(range(len(lines))):
-            if "oss" in lines[at] or "OSS" in lines[at]:
+            if "loss" in lines[at].lower():
                 drawn = reversed(re.split(r"[\r\b]+", _ESCAPE.sub("", lines[at])))
                 yield from ((start + at, one[:_LONGEST_LINE]) for one in drawn)
 
 
-def _is_bad(line: str) -> bool | None:
+def _loss_in(line: str) -> float | None:
     """None for a line without a training loss. One term of a sum may be NaN by design, so the total decides."""
     # Trainer's closing line has the mean of the whole run, from which it has left out every NaN.
     if "train_runtime" in line or "train_loss    " in line:
@@ -70,4 +78,8 @@ def _is_bad(line: str) -> bool | None:
         return None
     # Trainer prints 0 for a loss that is NaN. A NaN gradient beside a real loss is a step that the scaler skips.
     is_zeroed = _NAN_GRADIENT.search(line) and not any(value.strip("0.") for value in values)
-    return bool(is_zeroed) or all("n" in value for value in values)
+    try:
+        numbers = [float(value.rstrip(".")) for value in values]
+    except ValueError:
+        return None
+    return math.nan if is_zeroed else next(filter(math.isfinite, numbers), math.nan)

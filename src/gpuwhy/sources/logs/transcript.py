@@ -13,7 +13,7 @@ from gpuwhy.model.kinds.learned import LINE
 from gpuwhy.sources.logs.cleaning import clean
 from gpuwhy.sources.logs.filler import without_filler
 from gpuwhy.sources.logs.lines import NOBODY, LogLine, Speaker
-from gpuwhy.sources.logs.losses import LASTING_NAN, lasting_nan
+from gpuwhy.sources.logs.losses import lasting_nan
 from gpuwhy.sources.logs.matcher import match_lines
 from gpuwhy.sources.logs.noise import POWERSHELL_MARK, shown, with_line_feeds, without_escapes
 from gpuwhy.sources.logs.notebooks import cells_of, is_notebook
@@ -100,7 +100,7 @@ def _transcript(
     heard = [(line.speaker, fact) for line, fact in found]
     alarms = {line.number for line, fact in found if catalog.role(fact.kind) != "context" or fact.kind in _FAILURES}
     heard += [(one.speaker, Fact(LINE, {}, source, one.number, one.text)) for one in telling_lines(lines, alarms)]
-    heard += [(NOBODY, Fact(LASTING_NAN, {}, source, *first)) for first in [lasting_nan(passages)] if first]
+    heard += [(NOBODY, fact) for found in [lasting_nan(passages)] if found for fact in found.facts(source)]
     if any(POWERSHELL_MARK in passage for _, passage in passages):
         heard.append((NOBODY, Fact("env.powershell", source=source)))
     if any(line.speaker.rank is not None for line in lines):
