@@ -23,7 +23,7 @@ _TO_BFLOAT16 = (
     (r"(precision *= *)[\"']?16(?:-mixed)?[\"']?(?![\w-])", r'\1"bf16-mixed"'),
     (r"(precision *= *[\"'])(?:fp16|16(?=-true))", r"\1bf16"),
     (r"autocast\(\)", "autocast(dtype=torch.bfloat16)"),
-    (r"autocast\(((?:device_type *= *)?[\w.\"']+)\)", r"autocast(\1, dtype=torch.bfloat16)"),
+    (r"autocast\((?![^()]*dtype)([^()]*[^(), ])\)", r"autocast(\1, dtype=torch.bfloat16)"),
 )
 _TO_GPU = ((r"([\"'])cpu\1", r"\1cuda\1"), (r"\b(no_cuda|use_cpu|cpu)( *= *)True", r"\1\2False"))
 

@@ -46,8 +46,11 @@ class Inquest:
             spoilt = {(name, one.data_ptr(), self._nans(one)) for name, one in variables if _may_be_data(one)}
             # A record of the losses has NaNs too, but more of them at each step.
             steady = sorted(name for name, _, nans in spoilt & (self._suspects or set()) if nans)
+            # A batch is new at each step, and was never written to.
+            batches = {name for name, one in variables if one.dim() > 1 and not one.is_inference() and not one._version}
+            steady += sorted(name for name, _, nans in spoilt if nans and name in batches)
             self._suspects = spoilt
-            found["bad_variable"] = next(iter(steady), None)
+            found["bad_variable"] = next(iter(steady), found.get("bad_variable"))
             if any(_is_all_ignored(one) for _, one in variables):
                 found["labels_ignored"] = True
         waited = time.monotonic() - self._began > _SECONDS or not self._vitals.feeding.batches
@@ -77,7 +80,9 @@ class Inquest:
             squares = [one for name, one in states if name in ("exp_avg_sq", "square_avg", "sum", "exp_inf")]
             found["half_moments"] = any(getattr(one, "dtype", None) == torch.float16 for one in squares)
             found["optimizer"] = type(optimizer).__name__
-            found["learning_rate"] = max(float(group.get("initial_lr", group["lr"]) or 0) for group in groups)
+            found["learning_rate"] = max(
+                float(one.get("max_lr") or one.get("initial_lr") or one["lr"] or 0) for one in groups
+            )
         lines_like = self._places["lines_like"]
         if half or found["half_weights"]:
             found["half_lines"] = lines_like(
@@ -155,7 +160,8 @@ def _has_values(tensor: Any) -> bool:
 
 
 def _may_be_data(tensor: Any) -> bool:
-    return bool(tensor.is_floating_point() and tensor.element_size() > 1 and not tensor.requires_grad)
+    """What is in half precision is most likely a result."""
+    return bool(tensor.is_floating_point() and tensor.element_size() > 2 and not tensor.requires_grad)
 
 
 def _is_finite(tensor: Any) -> bool:
