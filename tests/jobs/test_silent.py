@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from jobs.supervised import eventually, report, script, start
 
-from gpuwhy.commands.run import diagnose_failure, explain_run
+from gpuwhy.commands.run import diagnose, explain_run
 from gpuwhy.jobs.readings import silent
 from gpuwhy.jobs.readings.facts import how_it_ended, observe
 from gpuwhy.jobs.record.faults import better_workers, faults_in
@@ -129,7 +129,7 @@ def test_each_fault_is_a_finding_of_its_own(language):
 def test_a_crash_stays_a_failure(status, ending):
     seen = observe(ran(loss=HALF, status=status), built_in())
     assert (how_it_ended(seen), silent.faults(seen)) == (ending, {"nan"})
-    causes = [one.rule for one in diagnose_failure(seen, seen.facts).causes]
+    causes = [one.rule for one in diagnose(seen).causes]
     assert causes == ["code.bad-values/run-half-adam"] * (status != 1)
 
 
