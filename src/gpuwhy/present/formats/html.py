@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import pkgutil
-from dataclasses import replace
 from typing import Iterator, Sequence
 
 from gpuwhy.knowledge.texts import say
@@ -51,12 +50,9 @@ def render_fragment(report: Report) -> str:
     return f"<style>{stylesheet('report')}</style>" + Body(report, 3, brief=True).body()
 
 
-def render_body(report: Report, level: int = 2, questions: bool = True) -> str:
-    """For a page that links the style sheet itself. `level` is that of the first heading.
-
-    A page that draws its own buttons leaves out the `questions`, and with them the flag that answers them.
-    """
-    return Body(report if questions else replace(report, questions=()), level, brief=False).body()
+def render_body(report: Report, level: int = 2) -> str:
+    """For a page that links the style sheet itself. `level` is that of the first heading."""
+    return Body(report, level, brief=False).body()
 
 
 def stylesheet(name: str) -> str:
