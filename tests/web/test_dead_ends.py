@@ -52,7 +52,12 @@ def reports():
     )
     logs = {example["log"]: name for name, example in examples if example.get("log")}
     assert len(logs) > 500
-    return [(name, explain_text(log, catalog=WRITER.catalog)) for log, name in logs.items()]
+    choices = [{name: choice} for name, question in WRITER.catalog.questions.items() for choice in question["choices"]]
+    vague = ("it does not work", "RuntimeError: CUDA error: unspecified launch failure")
+    return [
+        *((name, explain_text(log, catalog=WRITER.catalog)) for log, name in logs.items()),
+        *((str(one), explain_text(log, catalog=WRITER.catalog, answers=one)) for log in vague for one in choices),
+    ]
 
 
 def test_every_cause_that_is_shown_leads_with_a_step_that_needs_no_tool(reports):
@@ -103,6 +108,12 @@ def test_an_illegal_access_starts_with_a_variable_in_the_readers_own_shell():
 
     assert body.index("set &quot;CUDA_LAUNCH_BLOCKING=1") < body.index("$env:CUDA") < body.index("compute-sanitizer")
     assert "export " not in body
+
+
+def test_a_plan_that_takes_conda_says_how_to_get_it_with_the_right_python():
+    body = reply_to(stack={**COMPUTER, "packages": "tensorflow==2.15.0", "python": "3.10.4"})["body"]
+
+    assert body.index("conda install") < body.index("Miniforge") < body.index("conda create -n gpu python=3.10<")
 
 
 def test_the_link_to_the_install_tab_carries_what_the_log_tells():

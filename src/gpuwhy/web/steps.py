@@ -10,11 +10,12 @@ from typing import Mapping, Sequence
 
 from gpuwhy.knowledge.store import table
 from gpuwhy.model import Evidence, Finding, Fix, Report
-from gpuwhy.model.kinds.environment import OwnPython, System
+from gpuwhy.model.kinds.environment import OwnPython, System, Version
 from gpuwhy.present.formats.html import Body, code_block
-from gpuwhy.present.formats.tags import literal, prose, tag
+from gpuwhy.present.formats.tags import literal, panel, prose, tag
 from gpuwhy.present.wording import Writer
 from gpuwhy.support.shell import with_environment
+from gpuwhy.support.versions import series
 from gpuwhy.web.buttons import question_buttons
 from gpuwhy.web.wording import FIELDS
 
@@ -54,11 +55,16 @@ class Steps(Body):
     """`answers` are those given so far. `windows` says that the browser runs there."""
 
     def __init__(self, report: Report, writer: Writer, answers: Mapping[str, str], windows: bool) -> None:
-        super().__init__(_without_what_leads(in_reach_first(report), writer), level=2, brief=False)
+        # Beside causes, it follows from an answer, as in "paste the lines above it".
+        follow_up = report.next_check if answers and report.findings else None
+        rest = replace(report, next_check=None) if follow_up else report
+        super().__init__(_without_what_leads(in_reach_first(rest), writer), level=2, brief=False)
         self._writer, self._answers = writer, answers
         self._windows = windows and not System.among(report.facts)
         # What the reader came for, or can act on, stands right under the first headline and its quotation.
         self._leading = question_buttons(report.questions, answers, writer)
+        if follow_up:
+            self._leading += panel(self._say("report.next"), self._check(follow_up), "next")
         self._leading += "".join(self._section(one) for one in report.sections if one.bar)
         if report.fixes_are_plans and report.findings:
             self._leading += self._fixes(report.findings[-1], self.level + 1)
@@ -91,7 +97,14 @@ class Steps(Body):
                 tag("p", self._say(key), "remark") + code_block(with_environment(fix.environment, "", True, powershell))
                 for key, powershell in shells.items()
             )
-        return super()._fix(fix) + self._ways_to(fix.needs)
+        return super()._fix(fix) + self._ways_to(fix.needs) + self._new_conda(fix)
+
+    def _new_conda(self, fix: Fix) -> str:
+        """Its own Python is the newest, which the packages of the step may have no build for."""
+        python = Version.among(self.report.facts, "env.python")
+        if not python or not (fix.command or "").startswith("conda install"):
+            return ""
+        return tag("p", prose(self._writer.say("page.new-conda", python=series(python[0].version))), "needs")
 
     def _check(self, text: str) -> str:
         needs = next((one.check_needs for one in self.report.findings if one.next_check == text), ())

@@ -30,6 +30,11 @@ export function forgetAll() {
   storing((store) => Object.keys(store).forEach((key) => key.startsWith("gpuwhy ") && store.removeItem(key)));
 }
 
+// Back can bring this page from the browser's memory after a later copy of it was cleared.
+let left = [];
+addEventListener("pagehide", () => (left = storing(Object.keys) ?? []));
+addEventListener("pageshow", () => left.some((key) => sessionStorage.getItem(key) === null) && location.reload());
+
 // Undefined where they are too large to keep.
 export async function packed(files) {
   if (files.reduce((sum, file) => sum + file.size, 0) > LARGEST_FILES) return undefined;

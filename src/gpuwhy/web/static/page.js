@@ -123,7 +123,7 @@ byId("explain").addEventListener("click", (event) => {
   resolveStack(JSON.parse(link.dataset.fill));
 });
 
-// A file goes to the tab that can read it, whichever is open.
+// A model or a list of packages goes to its own tab, whichever is open.
 async function take(given, folders = []) {
   document.body.ariaBusy = true;
   const opens = await Promise.all(given.map((file) => !folders.includes(file.name) && file.slice(0, 1).arrayBuffer().catch(() => false)));
