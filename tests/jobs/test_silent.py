@@ -86,6 +86,12 @@ def test_a_run_on_the_cpu_is_traced_to_its_reason(rule):
     assert "uninstall" not in first.rpartition("\n")[2]
 
 
+@pytest.mark.parametrize("cards", [[], [CARD]])
+def test_a_cpu_build_that_was_only_imported_gets_no_word(cards):
+    states = [PythonState(packages={"torch": "2.11.0+cpu"})]
+    assert explained(replace(ran(cards=cards), states=states)).outcome == "healthy"
+
+
 def test_what_torch_said_of_the_driver_is_the_reason():
     assert explained(on_cpu(output=OLD_DRIVER)).findings[0].cause == "driver.too-old"
 

@@ -146,13 +146,21 @@ def _is_beyond_options(cause: RankedCause, facts: Sequence[Fact], catalog: Catal
 def _finished(seen: ObservedRun) -> Diagnosis:
     survived = seen.errors
     diagnosis = rank(complete([fact for fact in seen.facts if fact not in survived], seen.catalog), [written_rules])
-    # Where the job is no Python, or the card is not NVIDIA's, only the log can show that it fell back to the CPU.
-    for best in diagnosis.causes[:1] if not used_the_gpu(seen.recording) and not wants_the_cpu(seen.recording) else ():
-        if best.confidence != "possible" and best.cause != "code.bad-values":
-            return diagnosis
+    if diagnosis.causes and _log_shows_the_cpu(diagnosis.causes[0], seen.recording):
+        return diagnosis
     if diagnosis.outcome == "harmless" and not survived:
         return diagnosis
     alarms = survived or [fact for fact in seen.facts if seen.catalog.role(fact.kind) == "warning"]
     clues = tuple({(fact.place, fact.text): Clue(fact) for fact in alarms}.values())[:2]
     summary = phrase("run.survived" if alarms else "run.finished")
     return Diagnosis("harmless" if alarms else "healthy", summary, clues=clues, facts=diagnosis.facts)
+
+
+def _log_shows_the_cpu(best: RankedCause, recording: Recording) -> bool:
+    """Where the job is no Python, or the card is not NVIDIA's, nothing else can show that it fell back."""
+    # These complain as they are imported, also by a job that only prepares data. Their work has been measured.
+    is_measured = bool(recording.cards) and not {"tensorflow", "jax"}.isdisjoint(recording.state.packages)
+    if is_measured or used_the_gpu(recording) or wants_the_cpu(recording):
+        return False
+    is_printed = any(clue.fact.line for clue in best.clues)
+    return is_printed and best.confidence != "possible" and best.cause != "code.bad-values"
