@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 
 from gpuwhy import LANGUAGES, explain
-from gpuwhy.knowledge.catalog import built_in
 from gpuwhy.knowledge.store import load, table
 from gpuwhy.knowledge.texts import say
 from gpuwhy.web.catalogue import catalogue_pages
 from gpuwhy.web.catalogue.examples import reading
+from gpuwhy.web.wording import PageCatalog
 
-CATALOG = built_in()
+CATALOG = PageCatalog()
 REPORTS = ["RuntimeError: CUDA error: misaligned address"] * 2 + ["Segmentation fault (core dumped)"]
 
 

@@ -14,7 +14,6 @@ from string import Template
 from typing import Collection, Iterable, Iterator, Mapping
 
 from gpuwhy.compat.install_lines import INSTALLERS
-from gpuwhy.knowledge.catalog import built_in
 from gpuwhy.knowledge.compiler import compile_into
 from gpuwhy.knowledge.store import load, table
 from gpuwhy.model import LANGUAGES
@@ -22,6 +21,7 @@ from gpuwhy.present.formats.html import LANGUAGE_TAGS, stylesheet
 from gpuwhy.present.formats.tags import literal, prose
 from gpuwhy.web.catalogue import catalogue_pages
 from gpuwhy.web.frame import asset, framed
+from gpuwhy.web.wording import PageCatalog
 
 PYODIDE_FILES = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip", "pyodide-lock.json")
 _SCRIPTS = ("page", "tabs", "form", "panel", "kept", "copying", "engine", "language", "search")
@@ -50,7 +50,7 @@ def site_files(
     yield "site.css", styles.encode()
     yield from ((f"{name}.js", asset(f"{name}.js").encode()) for name in _SCRIPTS)
     yield from (("get/" + name, data) for name, data in programs.items())
-    yield from ((path, html.encode()) for path, html in catalogue_pages(built_in(), reports))
+    yield from ((path, html.encode()) for path, html in catalogue_pages(PageCatalog(), reports))
 
 
 def _front_page(

@@ -24,8 +24,10 @@ from gpuwhy.web.catalogue.examples import (
     rule_examples,
     without_prefix,
 )
-from gpuwhy.web.catalogue.rivals import Cause, Fork, Link, advice, further_repairs, leader, on_each_system, rivals
+from gpuwhy.web.catalogue.rivals import Cause, Fork, Link, advice, leader, on_each_system, other_repairs, rivals
 
+# Chances. A symptom is judged only by likeness, which gives a few percent to causes that cannot be.
+_WORTH_LISTING, _WORTH_GUESSING = 0.05, 0.1
 _MOST_SIGNS = 2
 # So many real reports make an error worth looking for, even if none has it beside the page's own.
 _COMMON = 5
@@ -73,7 +75,7 @@ def entries(catalog: Catalog, reports: Iterable[str]) -> list[Entry]:
 def _errors(examples: list[Example], reports: Reports, catalog: Catalog) -> Iterator[Entry]:
     taken: Counter[str] = Counter()
     for message, kinds in errors(examples, catalog).items():
-        causes, forks = rivals(message, catalog)
+        causes, forks = rivals(message, _WORTH_LISTING, catalog)
         if causes:
             taken[kinds[0]] += 1
             holders = [one for one in examples if one.log and one.facts.has(*kinds)]
@@ -96,7 +98,7 @@ def _errors(examples: list[Example], reports: Reports, catalog: Catalog) -> Iter
 def _symptoms(catalog: Catalog) -> Iterator[Entry]:
     for key, said in load("messages.en").items():
         if key.startswith("symptoms.") and not key.endswith("-words"):
-            causes, forks = rivals(said, catalog)
+            causes, forks = rivals(said, _WORTH_GUESSING, catalog)
             if causes:
                 yield Entry("symptom", key.replace(".", "/"), phrase(key), causes, forks)
 
@@ -141,7 +143,7 @@ def _signs(cause: str, entry: Entry, found: list[Entry], catalog: Catalog) -> It
 def _cause(name: str, found: list[Entry], guided: dict[str, Facts], catalog: Catalog) -> Entry:
     answer = advice(name, complete([], catalog))
     advised = {guide: facts for guide, facts in guided.items() if name in catalog.guides[guide]["advice"]}
-    cause = Cause(answer, further_repairs(answer, {**on_each_system([], catalog), **advised}))
+    cause = Cause(answer, other_repairs(answer, {**on_each_system([], catalog), **advised}))
     own = [one for one in found if one.cause == name]
     related, reports = tuple(one.link for one in own), frozenset(report for one in own for report in one.reports)
     return Entry("cause", name + "/general", answer.summary, (cause,), related=related, reports=reports)

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import re
-from typing import Iterable, Sequence
+from typing import Sequence
 
 from gpuwhy.knowledge.store import table
 from gpuwhy.knowledge.tools import tools_in
+from gpuwhy.model import Fix
 from gpuwhy.model.diagnosis import Phrase, Repair
-from gpuwhy.present.formats.tags import literal, prose, tag
+from gpuwhy.present.formats.html import code_block
+from gpuwhy.present.formats.tags import prose, tag
 from gpuwhy.present.wording import Writer
 from gpuwhy.support.shell import with_environment
-
-_RESOLVE = "gpuwhy resolve "
-
-
-def block(text: str) -> str:
-    return tag("div", tag("pre", tag("code", literal(text))), "code")
+from gpuwhy.web.steps import is_out_of_reach
 
 
 class Fixes:
@@ -28,47 +25,40 @@ class Fixes:
 
     def listed(self, repairs: Sequence[Repair]) -> str:
         """Those that need no tool come first."""
-        items = "".join(tag("li", self._fix(one)) for one in sorted(repairs, key=self._is_out_of_reach))
-        return items and tag("ol", items, "fixes")
+        fixes = sorted(map(self._worded, repairs), key=is_out_of_reach)
+        return tag("ol", "".join(tag("li", self._fix(one)) for one in fixes), "fixes") if fixes else ""
 
     def told(self, text: Phrase) -> str:
-        """A sentence, and the way to each tool that it names."""
+        """A sentence, and a link for each tool that it names."""
         sentence = self._writer.word(text)
-        return prose(sentence) + self._ways_to(_named_in(sentence))
+        return prose(sentence) + "".join(map(self._way_to, _named_in(sentence)))
 
-    def _fix(self, repair: Repair) -> str:
-        sentence = tag("p", prose(self._writer.word(repair.text)))
-        if (repair.command or "").startswith(_RESOLVE):
-            return sentence + f'<a class="tool" href="{self._front}#resolve">{self._say("catalogue.to-install")}</a>'
-        blocks = "".join(block(one) for one in (repair.command, repair.code) if one)
-        settings = dict(repair.environment)
-        if settings and repair.command == with_environment(settings, "", windows=False):
-            for shell, is_powershell in (("cmd", False), ("powershell", True)):
-                command = with_environment(settings, "", True, is_powershell)
-                blocks += tag("p", self._say("catalogue.in-" + shell), "remark") + block(command)
-        if blocks and repair.kind == "has-placeholders":
+    def _worded(self, repair: Repair) -> Fix:
+        text = self._writer.word(repair.text)
+        needs = dict.fromkeys([*repair.needs, *tools_in(repair.command), *_named_in(text)])
+        return Fix(text, repair.command, repair.kind, repair.code, dict(repair.environment), tuple(needs))
+
+    def _fix(self, fix: Fix) -> str:
+        sentence = tag("p", prose(fix.text))
+        if (fix.command or "").startswith("gpuwhy resolve "):
+            return sentence + f'<a class="onward" href="{self._front}#resolve">{self._say("page.to-install")}</a>'
+        blocks = "".join(code_block(one) for one in (fix.command, fix.code) if one)
+        if fix.environment and fix.command == with_environment(fix.environment, "", windows=False):
+            for key, is_powershell in (("catalogue.in-cmd", False), ("page.in-powershell", True)):
+                command = with_environment(fix.environment, "", True, is_powershell)
+                blocks += tag("p", self._say(key), "remark") + code_block(command)
+        if blocks and fix.kind == "has-placeholders":
             blocks += tag("p", self._say("share.has-placeholders"), "remark")
-        return sentence + blocks + self._ways_to(self._needs(repair))
+        needs = (tag("p", self._say("page.tool-" + name) + self._way_to(name), "needs") for name in fix.needs)
+        return sentence + blocks + "".join(needs)
 
-    def _needs(self, repair: Repair) -> list[str]:
-        named = [*repair.needs, *tools_in(repair.command), *_named_in(self._writer.word(repair.text))]
-        return [name for name in named if name in table("tools")]
-
-    def _is_out_of_reach(self, repair: Repair) -> bool:
-        """The site does the work of `gpuwhy resolve` itself."""
-        lacked = any(not table("tools")[name].get("installer") for name in self._needs(repair))
-        return lacked and not (repair.command or "").startswith(_RESOLVE)
-
-    def _ways_to(self, tools: Iterable[str]) -> str:
-        homes = {name: table("tools")[name].get("home", self._front + "#get") for name in tools}
-        return "".join(
-            f' <a class="tool" href="{home}">{self._say("catalogue.get-tool", name=name)}</a>'
-            for name, home in homes.items()
-        )
+    def _way_to(self, tool: str) -> str:
+        home = table("tools")[tool].get("home", self._front + "#get")
+        return f' <a class="tool" href="{home}">{self._say("page.get-tool", name=tool)}</a>'
 
     def _say(self, key: str, **values: object) -> str:
         return prose(self._writer.say(key, **values))
 
 
 def _named_in(sentence: str) -> list[str]:
-    return [name for name in re.findall(r"`([\w-]+) ", sentence) if name in table("tools")]
+    return [name for name in dict.fromkeys(re.findall(r"`([\w-]+) ", sentence)) if name in table("tools")]

@@ -6,11 +6,12 @@ from typing import Iterable, Iterator, Sequence
 
 from gpuwhy.model import LANGUAGES
 from gpuwhy.model.diagnosis import Phrase, Repair
+from gpuwhy.present.formats.html import code_block
 from gpuwhy.present.formats.tags import literal, panel, prose, tag
 from gpuwhy.present.wording import Writer
 from gpuwhy.web.catalogue.entries import Entry
 from gpuwhy.web.catalogue.examples import programs
-from gpuwhy.web.catalogue.fixes import Fixes, block
+from gpuwhy.web.catalogue.fixes import Fixes
 from gpuwhy.web.catalogue.rivals import Cause, Fork, Link
 from gpuwhy.web.frame import framed
 
@@ -73,7 +74,8 @@ class Page:
             yield f"<h2>{self._say('catalogue.errors-of-cause')}</h2>{link_list(entry.related, self._writer, '../')}"
         elif entry.related:
             yield f"<h2>{self._say('catalogue.special-cases')}</h2>"
-            yield f'<p class="aside">{self._say("catalogue.example-values")}</p>'
+            if any(one.summary.values for one in entry.related):
+                yield f'<p class="aside">{self._say("catalogue.example-values")}</p>'
             # The page's own message would tell no case from another.
             cases = (one._replace(line="") if one.line.rstrip(".") == entry.message else one for one in entry.related)
             yield link_list(cases, self._writer, "../", explained=True)
@@ -110,7 +112,11 @@ class Page:
         entry, answer, say = self._entry, cause.answer, self._writer.say
         parts, level = [], 2
         if entry.sort in ("error", "symptom"):
-            label = say("catalogue.cause-number", number=number) if entry.causes[1:] else say(self._verdict(cause))
+            label = (
+                say("catalogue.cause-number", number=number)
+                if entry.causes[1:]
+                else say("catalogue." + answer.confidence)
+            )
             parts += [f'<p class="kind">{literal(label)}</p>', tag("h2", self._fixes.told(answer.summary), "headline")]
             level = 3
         if answer.explanation:
@@ -118,7 +124,7 @@ class Page:
         if self._borrows_values(cause):
             parts.append(tag("p", self._say("catalogue.example-values"), "remark"))
         if entry.log:
-            parts.append(panel(say("catalogue.example"), block(entry.log), level=level))
+            parts.append(panel(say("catalogue.example"), code_block(entry.log), level=level))
         fixes = self._fixes.listed(answer.repairs) + "".join(self._elsewhere(*one) for one in cause.elsewhere.items())
         useless = "".join(tag("li", self._fixes.told(one)) for one in answer.wont_help)
         checks = "".join(tag("p", self._fixes.told(one.text)) for one in answer.checks[:1])
@@ -141,9 +147,6 @@ class Page:
             source = literal(catalog.fixture(entry.address)["source"])
             parts.append(f'<p class="source">{entry.address}<br><a href="{source}">{self._say("rule.source")}</a></p>')
         return "".join(parts)
-
-    def _verdict(self, cause: Cause) -> str:
-        return "catalogue.cause" if cause.answer.confidence == "certain" else "catalogue.usual-cause"
 
     def _borrows_values(self, cause: Cause) -> bool:
         answer = cause.answer

@@ -25,7 +25,6 @@ _SYSTEMS = {"windows": "Windows", "linux": "Linux"}
 # Those that a reader knows by name. Other `uses.` facts, such as a launcher, say nothing to a beginner.
 _LIBRARIES = {"tensorflow": "TensorFlow", "jax": "JAX", "tensorrt": "TensorRT", "matlab": "MATLAB", "numba": "Numba"}
 _TORCH = Fact("uses.torch")
-_WORTH_LISTING = 0.05
 Elsewhere = Mapping[str, "tuple[Repair, ...]"]
 
 
@@ -39,7 +38,7 @@ class Link(NamedTuple):
 
 
 class Cause(NamedTuple):
-    """`elsewhere` has the further repairs on a system or in a program, and `first_with` names those where it leads.
+    """`elsewhere` has the repairs on a system or in a program, and `first_with` names those where it leads.
 
     `signs` are lines that point to it.
     """
@@ -73,18 +72,18 @@ def advice(cause: str, facts: Facts, diagnosis: Diagnosis | None = None) -> Rank
     )
 
 
-def further_repairs(answer: RankedCause, places: Mapping[str, Facts]) -> Elsewhere:
-    """The repairs that each place adds, or writes differently. A variable is shown for every shell anyway."""
+def other_repairs(answer: RankedCause, places: Mapping[str, Facts]) -> Elsewhere:
+    """All the repairs of each place that has one of its own. A variable is shown for every shell anyway."""
     said = [one.text for one in answer.repairs if one.environment]
     offered = {name: advice(answer.cause, facts).repairs for name, facts in places.items()}
-    added = {
-        name: tuple(one for one in repairs if one not in answer.repairs and one.text not in said)
+    return {
+        name: repairs
         for name, repairs in offered.items()
+        if any(one not in answer.repairs and one.text not in said for one in repairs)
     }
-    return {name: repairs for name, repairs in added.items() if repairs}
 
 
-def rivals(text: str, catalog: Catalog) -> tuple[tuple[Cause, ...], tuple[Fork, ...]]:
+def rivals(text: str, least_chance: float, catalog: Catalog) -> tuple[tuple[Cause, ...], tuple[Fork, ...]]:
     """No causes where the reasoner has no answer."""
     # The traceback above such a line would show PyTorch, and so bring out the advice for it.
     observed = read_text(text, "log", catalog) + [_TORCH] * ("torch" in text.lower())
@@ -96,9 +95,9 @@ def rivals(text: str, catalog: Catalog) -> tuple[tuple[Cause, ...], tuple[Fork, 
     places = {} if facts.has(System.kind) else dict(systems)
     if text.startswith("RuntimeError") and not facts.has(_TORCH.kind):
         places["PyTorch"] = complete([*observed, _TORCH], catalog)
-    others = [one for one, chance in diagnosis.chances if chance >= _WORTH_LISTING and one not in (UNNAMED, *NO_CAUSE)]
+    others = [one for one, chance in diagnosis.chances if chance >= least_chance and one not in (UNNAMED, *NO_CAUSE)]
     answers = (advice(name, facts, diagnosis) for name in list(dict.fromkeys([first, *others]))[:MOST_CAUSES])
-    causes = {one.cause: Cause(one, further_repairs(one, places)) for one in answers}
+    causes = {one.cause: Cause(one, other_repairs(one, places)) for one in answers}
     for place, there in _places(observed, facts, systems):
         changed = rank(there)
         name = leader(changed)
