@@ -112,11 +112,7 @@ class Page:
         entry, answer, say = self._entry, cause.answer, self._writer.say
         parts, level = [], 2
         if entry.sort in ("error", "symptom"):
-            label = (
-                say("catalogue.cause-number", number=number)
-                if entry.causes[1:]
-                else say("catalogue." + answer.confidence)
-            )
+            label = say("catalogue." + ("cause-number" if entry.causes[1:] else answer.confidence), number=number)
             parts += [f'<p class="kind">{literal(label)}</p>', tag("h2", self._fixes.told(answer.summary), "headline")]
             level = 3
         if answer.explanation:

@@ -23,12 +23,15 @@ def search_index(entries: Sequence[Entry], writer: Writer) -> str:
 
 
 def _records(entries: Sequence[Entry], writer: Writer) -> Iterator[dict[str, object]]:
-    answered = {one.causes[0].answer.rule for one in entries if one.sort == "error"}
+    errors = [one for one in entries if one.sort == "error"]
+    answered = {one.causes[0].answer.rule for one in errors}
     for entry in entries:
         answer = entry.causes[0].answer
         summary = plain(writer.word(answer.summary if entry.message else entry.title))
         if entry.message and entry.causes[1:]:
             summary = writer.say("catalogue.or-others", said=summary)
+        elif entry.sort == "rule" and answer.summary.values:
+            summary = writer.say("catalogue.for-example", said=summary)
         record: dict[str, object] = {"id": entry.address, "summary": summary}
         # Any other rule is found only by its id: an error's page has its answer, or no log leads to it.
         if entry.sort != "rule" or (entry.log and entry.address not in answered):
@@ -37,14 +40,21 @@ def _records(entries: Sequence[Entry], writer: Writer) -> Iterator[dict[str, obj
                 * (_NICHE if entry.is_niche else 1)
                 * (1 + _COMMON * math.log1p(len(entry.reports)))
             )
-            record.update(message=entry.message, phrases=_phrases(entry, writer.catalog), weight=round(weight, 2))
+            record.update(
+                message=entry.message, phrases=_phrases(entry, errors, writer.catalog), weight=round(weight, 2)
+            )
             record.update(_words(entry, writer))
         yield {name: value for name, value in record.items() if value}
 
 
-def _phrases(entry: Entry, catalog: Catalog) -> list[str]:
+def _phrases(entry: Entry, errors: Sequence[Entry], catalog: Catalog) -> list[str]:
+    """The fixed text of its patterns. A piece that another error has too, such as "no such file", tells nothing."""
     patterns = (pattern for kind in entry.kinds for pattern in catalog.signals[kind].get("patterns", ()))
-    return sorted({text for one in patterns for text in one["literals"] if len(text.encode()) >= _TELLING_BYTES})
+    pieces = {text for one in patterns for text in one["literals"] if len(text.encode()) >= _TELLING_BYTES}
+    if not pieces:
+        return []
+    others = "\n".join(one.message for one in errors if one is not entry).lower()
+    return sorted(text for text in pieces if text not in others)
 
 
 def _words(entry: Entry, writer: Writer) -> dict[str, str]:
