@@ -90,7 +90,7 @@ def test_a_step_that_needs_a_tool_leads_to_it_and_comes_after_those_that_need_no
 def test_every_page_leads_to_the_front_page_in_its_language(pages):
     for path, page in pages.items():
         language = path.split("/")[1]
-        assert f'index.html?lang={language}">{say(language, "catalogue.paste")}</a>' in page, path
+        assert f'index.html?lang={language}#explain">{say(language, "catalogue.paste")}</a>' in page, path
 
 
 def test_an_errors_causes_are_the_commands_own_in_its_order_with_their_fixes(pages):
@@ -115,6 +115,7 @@ def test_an_examples_numbers_are_marked_as_such(pages):
     marked = say("en", "catalogue.example-values")
 
     assert marked in pages["rules/en/driver.too-old/stack-below-build.html"]
+    assert say("en", "catalogue.example-builds") in html.unescape(pages["rules/en/errors/arch.torch-lacks-gpu.html"])
     assert marked not in pages["rules/en/symptoms/nan-loss.html"]
 
 
@@ -143,6 +144,13 @@ def test_common_errors_come_first_and_one_programs_last(pages):
 
     assert re.findall("<samp>(.*?)</samp>", contents)[:2] == REPORTS[1:]
     assert cause.index("errors/torch.out-of-memory.html") < cause.index("errors/sglang.no-room-for-cache.html")
+
+
+def test_a_cause_has_the_fixes_of_each_program_that_its_link_promises(pages):
+    promised = re.search("its fixes in ([^<]*)", pages["rules/en/errors/torch.out-of-memory.html"])[1].split(", ")
+
+    assert "llama-cpp" in promised
+    assert {*promised} <= {*re.findall("<summary>With ([^<]*)", pages["rules/en/gpu-memory.workload/general.html"])}
 
 
 def test_the_search_has_every_page_and_stays_small(files, pages):

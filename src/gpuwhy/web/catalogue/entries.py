@@ -6,10 +6,9 @@ from collections import Counter
 from itertools import islice
 from typing import Iterable, Iterator, NamedTuple
 
-from gpuwhy.commands.rule import facts_of
 from gpuwhy.knowledge.catalog import Catalog, cause_of
 from gpuwhy.knowledge.store import load
-from gpuwhy.model import families
+from gpuwhy.model import Fact, families
 from gpuwhy.model.diagnosis import Phrase, phrase
 from gpuwhy.reason import complete, rank
 from gpuwhy.reason.advice import Advisor
@@ -150,9 +149,8 @@ def _cause(name: str, found: list[Entry], guided: dict[str, Facts], catalog: Cat
 
 
 def _program(guide: str, catalog: Catalog) -> Facts:
-    """That the program is in use, without the failure in its guide's example."""
-    facts = complete(facts_of(catalog.fixture(guide)["fires"], catalog), catalog)
-    return complete([fact for fact in facts if fact.kind.startswith("uses.")], catalog)
+    """That the program is in use, and nothing else."""
+    return complete([Fact(condition.partition("|")[0]) for condition in catalog.guides[guide]["when"]], catalog)
 
 
 def _rule(example: Example) -> Entry:

@@ -15,6 +15,8 @@ from gpuwhy.present.wording import Writer
 from gpuwhy.support.shell import with_environment
 from gpuwhy.web.steps import is_out_of_reach
 
+_PINS_A_BUILD = re.compile(r" install .*\b(?:torch|tensorflow|jax|paddlepaddle-gpu)(?:\[\S+\])?==\d")
+
 
 class Fixes:
     """`front` is the address of the front page."""
@@ -40,13 +42,16 @@ class Fixes:
 
     def _fix(self, fix: Fix) -> str:
         sentence = tag("p", prose(fix.text))
+        to_install = f'<a class="onward" href="{self._front}#resolve">{self._say("page.to-install")}</a>'
         if (fix.command or "").startswith("gpuwhy resolve "):
-            return sentence + f'<a class="onward" href="{self._front}#resolve">{self._say("page.to-install")}</a>'
+            return sentence + to_install
         blocks = "".join(code_block(one) for one in (fix.command, fix.code) if one)
         if fix.environment and fix.command == with_environment(fix.environment, "", windows=False):
             for key, is_powershell in (("catalogue.in-cmd", False), ("page.in-powershell", True)):
                 command = with_environment(fix.environment, "", True, is_powershell)
                 blocks += tag("p", self._say(key), "remark") + code_block(command)
+        if _PINS_A_BUILD.search(fix.command or ""):
+            blocks += tag("p", self._say("catalogue.example-builds"), "remark") + to_install
         if blocks and fix.kind == "has-placeholders":
             blocks += tag("p", self._say("share.has-placeholders"), "remark")
         needs = (tag("p", self._say("page.tool-" + name) + self._way_to(name), "needs") for name in fix.needs)

@@ -36,7 +36,7 @@ def link_list(
 
 
 def invitation(writer: Writer, root: str) -> str:
-    button = f'<a href="{root}index.html?lang={writer.language}">{literal(writer.say("catalogue.paste"))}</a>'
+    button = f'<a href="{root}index.html?lang={writer.language}#explain">{literal(writer.say("catalogue.paste"))}</a>'
     return f'<div class="invitation"><p>{literal(writer.say("catalogue.why-paste"))}</p>{button}</div>'
 
 
@@ -136,7 +136,9 @@ class Page:
         if not catalog.general(cause):
             parts.append(tag("p", self._say("catalogue.note"), "lead"))
         elif entry.sort != "cause":
-            guided = ", ".join(name for name in programs(catalog) if cause in catalog.guides[name]["advice"])
+            guided = ", ".join(
+                name for name in programs(catalog) if "fixes" in catalog.guides[name]["advice"].get(cause, ())
+            )
             more = self._say("catalogue.more-in", programs=guided) if guided else self._say("catalogue.more")
             parts.append(f'<p class="more"><a href="../{cause}/general.html">{more}</a></p>')
         if entry.sort in ("cause", "rule"):

@@ -7,6 +7,7 @@ import math
 from typing import Iterator, Sequence
 
 from gpuwhy.knowledge.catalog import Catalog
+from gpuwhy.knowledge.store import load
 from gpuwhy.present.wording import Writer
 from gpuwhy.web.catalogue.entries import Entry
 from gpuwhy.web.catalogue.pages import plain
@@ -64,5 +65,6 @@ def _words(entry: Entry, writer: Writer) -> dict[str, str]:
         return {"synonyms": writer.say(key + "-words"), "words": " ".join(english)}
     if entry.sort == "cause":
         explanation = plain(writer.word(answer.explanation)) if answer.explanation else ""
-        return {"words": " ".join([entry.cause, explanation, *entry.causes[0].elsewhere])}
+        synonyms = load("messages." + writer.language).get("catalogue.words-" + entry.cause, "")
+        return {"synonyms": synonyms, "words": " ".join([entry.cause, explanation, *entry.causes[0].elsewhere])}
     return {"words": " ".join(entry.log.split())}
