@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from gpuwhy import LANGUAGES, explain
+from gpuwhy.commands.explain import explain_text
 from gpuwhy.knowledge.store import load, table
 from gpuwhy.knowledge.texts import say
 from gpuwhy.web.catalogue import catalogue_pages
@@ -105,10 +106,19 @@ def test_an_errors_causes_are_the_commands_own_in_its_order_with_their_fixes(pag
     assert "ZED" not in page
 
 
-def test_an_answer_to_a_question_leads_to_the_cause_that_it_puts_first(pages):
-    page = pages["rules/en/errors/cuda.illegal-address.html"]
+def test_the_answers_shown_are_those_with_which_the_command_names_another_cause(pages):
+    message = "RuntimeError: CUDA error: an illegal memory access was encountered"
+    page, report = pages["rules/en/errors/cuda.illegal-address.html"], explain_text(message)
+    groups = re.findall("(<dt>.*?)<dd>(.*?)</dd>", page)
+    shown = {text_of(one): text_of(cause) for group, cause in groups for one in re.findall("<dt>(.*?)</dt>", group)}
 
-    assert re.search("<dt>It fails on the CPU too</dt><dd><a[^>]*>A label, token id or index", page)
+    firsts = {
+        choice.text.replace("`", ""): explain_text(message, answers={question.id: choice.id}).findings[0]
+        for question in report.questions
+        for choice in question.choices
+    }
+    assert shown
+    assert shown == {text: one.summary for text, one in firsts.items() if one.cause != report.findings[0].cause}
 
 
 def test_an_examples_numbers_are_marked_as_such(pages):

@@ -13,6 +13,7 @@ from gpuwhy.model.facts import seen_in
 from gpuwhy.model.kinds.environment import System
 from gpuwhy.reason import complete, rank
 from gpuwhy.reason.advice import Advisor
+from gpuwhy.reason.answer_witness import given_answers
 from gpuwhy.reason.conditions import fired_rules
 from gpuwhy.reason.fact_index import Facts
 from gpuwhy.reason.questions import worth_asking
@@ -122,7 +123,7 @@ def _places(observed: list[Fact], facts: Facts, systems: Mapping[str, Facts]) ->
 
 def _weighed(facts: Facts) -> list[Candidate]:
     """The ranking without its advice, which takes most of the time."""
-    return weigh(facts, sort_symptoms(facts), WITNESSES)
+    return weigh(facts, sort_symptoms(facts), (*WITNESSES, given_answers))
 
 
 def _fork(ask: Ask, first: str, facts: Facts) -> Fork:
