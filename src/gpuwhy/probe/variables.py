@@ -13,7 +13,7 @@ import types
 from typing import Any
 
 SECONDS = 2
-_FRAMES, _DEPTH, _CHILDREN, _THINGS = 8, 3, 40, 400
+_FRAMES, _DEPTH, _CHILDREN, _THINGS = 8, 3, 80, 400
 _MOST_ELEMENTS = 2 * 10**7
 _OPAQUE = (type, types.ModuleType, types.FunctionType, types.MethodType, bytes, int, float, type(None))
 _LABELS = ("labels", "label", "target")
@@ -104,7 +104,9 @@ class _Reader:
         attributes, is_module = _attributes(value), _is(value, self.module)
         registered = [pair for name in _REGISTERS if is_module for pair in attributes[name].items()]
         plain = [("." + name, item, is_module) for name, item in attributes.items() if name[:1] != "_"]
-        return [one for one in plain if not _is(one[1], _OPAQUE)] + [("." + n, item, False) for n, item in registered]
+        return [one for one in plain if not _is(one[1], (_OPAQUE, str)) or one[0] == ".device"] + [
+            ("." + n, item, False) for n, item in registered
+        ]
 
     def _describe(self, value: Any) -> Any:
         if _is(value, self.tensor):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 from typing import Callable, Union
 
-from gpuwhy.jobs.edits import arguments, arrays, devices, kept, precision, processes, ranges, scaler
+from gpuwhy.jobs.edits import arguments, arrays, dataset, devices, kept, precision, processes, ranges, scaler
 from gpuwhy.jobs.edits.scene import Scene
 from gpuwhy.jobs.readings.observed_run import ObservedRun
 from gpuwhy.jobs.settings.repairs import repair_for
@@ -26,10 +26,12 @@ _ALL: tuple[Editor, ...] = (
     arguments.first_gpu,
     arguments.generator_device,
     arguments.lengths_on_cpu,
+    arguments.loss_takes_logits,
     arguments.map_location,
     arguments.no_cuda_graphs,
     arguments.no_cudnn,
     arguments.no_pinning,
+    arguments.no_wait_in_capture,
     arguments.no_workers,
     arguments.not_reentrant,
     arguments.one_gradient_each,
@@ -40,6 +42,7 @@ _ALL: tuple[Editor, ...] = (
     arguments.warn_only,
     arrays.to_cupy,
     arrays.to_numpy,
+    dataset.batch_by_batch,
     devices.move_to_gpu,
     kept.keep_less,
     kept.no_grad,

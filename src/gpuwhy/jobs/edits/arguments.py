@@ -159,12 +159,12 @@ def not_reentrant(scene: Scene) -> None:
 
 
 def training_mode(scene: Scene) -> None:
-    found = scene.variable("module", lambda thing: thing.learns)
-    if found and scene.variable("optimizer"):
-        site, name, _ = found
-        loops = [one for one in site.script.around(site.statement) if isinstance(one, LOOPS)]
-        if loops:
-            site.script.insert(loops[0].body[0], name + ".train()")
+    site = scene.sites[0]
+    loop = next((one for one in site.script.around(site.statement) if isinstance(one, LOOPS)), site.function)
+    if isinstance(loop, (*LOOPS, ast.FunctionDef)) and scene.things("optimizer"):
+        run = [(site.thing(call.func), site.path(call.func)) for call in every(ast.Call, loop)]
+        for name in [name for thing, name in run if thing and thing.learns and thing.kind == "module"][:1]:
+            site.script.insert(loop.body[0], name + ".train()")
 
 
 def capturable(scene: Scene) -> None:
@@ -178,6 +178,16 @@ def clone_outputs(scene: Scene) -> None:
         script = site.script
         compiled = [script.parent(call) for call in calls("compile", script.tree)]
         names = [script.text(one.targets[0]) for one in compiled if isinstance(one, ast.Assign)]
+        outputs = [
+            one
+            for one in every(ast.Assign, site.function)
+            if any(script.text(call.func) in names for call in every(ast.Call, one))
+        ]
+        is_fed_back = any(
+            one.path in (script.text(made.targets[0]) for made in outputs) for one in site.operands("tensor")
+        )
+        if any(script.text(call.func) in names for call in site.calls()) and not is_fed_back:
+            return  # The model itself kept the tensor.
         for call in every(ast.Call, site.function):
             user = script.parent(call)
             if script.text(call.func) not in names:
@@ -195,7 +205,7 @@ def clone_outputs(scene: Scene) -> None:
 def no_cuda_graphs(scene: Scene) -> Phrase | None:
     for script, call in scene.calls("compile"):
         mode = argument(call, None, "mode")
-        if mode and script.text(call.func) == "torch.compile":
+        if mode and script.imports_torch:
             script.replace(mode, '"max-autotune-no-cudagraphs"' if "autotune" in script.text(mode) else '"default"')
     return scene.if_changed(phrase("edits.no-cuda-graphs")) if scene.says("overwritten") else None
 
@@ -211,3 +221,26 @@ def trainable_adapter(scene: Scene) -> None:
     for script, call in scene.calls("from_pretrained"):
         if "Peft" in script.text(call.func) and "Config" not in script.text(call.func):
             script.set_keyword(call, "is_trainable", "True")
+
+
+def no_wait_in_capture(scene: Scene) -> Phrase | None:
+    """Ending the capture fails too, so the line at fault is in the first of the tracebacks."""
+    error = scene.seen.recording.exception
+    first = re.split("During handling of|The above exception", error.text if error else "")[0]
+    frames = re.findall(r'File "(.+)", line (\d+), in .*\n +(.+)', first)
+    own = [frame for frame in frames if frame[0] in {one.file for one in scene.frames if one.user}]
+    for path, line, code in own[-1:]:
+        if re.search(r"\.(?:item|cpu|tolist|synchronize)\(|\bprint\(", code):
+            return phrase("edits.waits-in-capture", file=scene.seen.shown_path(path), line=int(line), code=code)
+    return None
+
+
+def loss_takes_logits(scene: Scene) -> Phrase | None:
+    """Without a sigmoid anywhere, the loss is being given raw scores."""
+    if any("sigmoid" in " ".join(script.lines).lower() for script in scene.scripts) or scene.calls("(?i)softmax"):
+        return None
+    for script, call in scene.calls("BCELoss|binary_cross_entropy"):
+        if isinstance(call.func, ast.Attribute):
+            name = "BCEWithLogitsLoss" if call.func.attr == "BCELoss" else "binary_cross_entropy_with_logits"
+            script.replace(call.func, f"{script.text(call.func.value)}.{name}")
+    return scene.if_changed(phrase("edits.no-sigmoid"))

@@ -187,12 +187,27 @@ def _made_here(site: Site, gpu: str) -> Phrase | None:
         if re.match(r"torch\.|nn\.", site.script.text(call))
         if not argument(call, None, "device") and not site.is_converted(call)
     ]
+    helpers = [
+        one
+        for one in every(ast.FunctionDef, site.script.tree)
+        if one.name != "forward" and _returns_new_on_cpu(site, one)
+    ]
+    made += [
+        call for call in site.calls() if called(call) in {one.name for one in helpers} and not site.is_converted(call)
+    ]
     for call in made:
         if re.fullmatch(_FACTORIES, called(call)) and not argument(call, None, "generator"):
             site.script.set_keyword(call, "device", _device(site, gpu))
         else:
             site.script.follow(call, f".to({_device(site, gpu)})")
     return phrase("edits.made-on-cpu", names=listed([site.script.text(one.func) for one in made])) if made else None
+
+
+def _returns_new_on_cpu(site: Site, function: ast.FunctionDef) -> bool:
+    """As one does that builds a mask."""
+    returned = [one.value for one in every(ast.Return, function)]
+    is_one = len(returned) == 1 and returned[0] and not isinstance(returned[0], (ast.Tuple, ast.List, ast.Dict))
+    return bool(is_one and calls(_FACTORIES, function)) and not re.search("device|cuda", site.script.text(function))
 
 
 def _inside_a_model(scene: Scene, site: Site, gpu: str) -> Phrase | None:
@@ -215,7 +230,9 @@ def _layer(scene: Scene, layer: Thing, gpu: str) -> Phrase | None:
     for site in scene.sites[::-1]:
         for model in site.operands("module"):
             # A module that moves itself in its own `forward` would only hide where it was forgotten.
-            if model.thing.on_cpu and not (model.path.startswith("self") and site.things.get("self", layer).on_cpu):
+            if model.thing.on_cpu and not (
+                model.path.startswith("self") and "self" in site.things and site.things["self"].on_cpu
+            ):
                 device = _device(site, gpu, beside=False)
                 site.before_the_loops(model.path, f"{model.path}.to({device})")
                 _data(scene, site, gpu)

@@ -101,12 +101,16 @@ def _is_many(operand: tuple[ast.expr, str, Thing]) -> bool:
 
 
 def _cast_arguments(site: Site, arguments: list[ast.expr], dtype: str) -> Phrase:
-    """Targets that came from NumPy beside the input are float64 too, and would fail next."""
+    """Targets that came with the input have its type too, and would fail next."""
     targets = [call.args[1] for call in losses(site, _BY_VALUE, site.function)]
-    doubles = [one for one in targets if any(part.thing.dtype == "float64" for part in site.operands_in(one))]
-    for one in (*arguments, *doubles):
+    alike_targets = [
+        one
+        for one in targets
+        if any("float" in part.thing.dtype and part.thing.dtype != dtype for part in site.operands_in(one))
+    ]
+    for one in (*arguments, *alike_targets):
         _cast_in_every_call(site, one, dtype)
-    return _said([site.script.text(one) for one in (*arguments, *doubles)], dtype)
+    return _said([site.script.text(one) for one in (*arguments, *alike_targets)], dtype)
 
 
 def _cast_operands(site: Site) -> Phrase | None:
@@ -138,7 +142,7 @@ def float32_weights(scene: Scene) -> None:
 
 def autocast(scene: Scene) -> None:
     for site in scene.sites[::-1]:
-        for model in site.operands("module"):
+        for model in site.models():
             dtype = next((one for one in model.thing.dtypes if one in ("float16", "bfloat16")), None)
             if dtype and model.thing.gpu and site.script.stands_alone(site.statement) and site.script.imports_torch:
                 site.script.put_under(site.statement, f'with torch.autocast("{model.thing.gpu}", dtype=torch.{dtype}):')
@@ -150,7 +154,7 @@ def loss_in_float32(scene: Scene) -> None:
     site = scene.sites[0]
     found = losses(site, r"binary_cross_entropy|BCELoss", site.statement)
     for call in found[:1]:
-        if any(one.thing.weights for one in site.operands("module")):
+        if site.models():
             site.script.insert(site.statement, f"probabilities = {site.script.text(call.args[0])}")
             site.script.replace(call.args[0], "probabilities.float()")
         else:

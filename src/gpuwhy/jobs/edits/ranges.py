@@ -33,7 +33,12 @@ def _model(scene: Scene) -> Thing | None:
 
 def fit_labels(scene: Scene) -> Phrase | None:
     model = _model(scene)
-    classes = model.outputs if model else 0
+    # A model may have several heads, so the scores that the loss was given say it best.
+    scores = [site.thing(call.args[0]) for site in scene.sites for call in losses(site, _LOSSES, site.function)]
+    widths = [one.shape[1] for one in scores if one and len(one.shape) > 1]
+    classes = min(widths) if widths else model.outputs if model else 0
+    if len(set(widths)) > 1:
+        return None
     for path, labels in _numbers(scene, _LABELS) if classes > 1 else ():
         lowest, second, below_highest, high = labels.extremes
         low = second if lowest == _SKIPPED_BY_DEFAULT else lowest
@@ -43,11 +48,13 @@ def fit_labels(scene: Scene) -> Phrase | None:
         if low < 0 <= second and high < classes and second == 0:
             return _skip(scene, low, values)
         if low == 1 and high == classes:
-            _count_from_zero(scene)
+            _recount(scene, path, labels, "- 1")
             return phrase("edits.labels-from-one", **values)
         if low >= 0 and high >= classes and high - below_highest <= classes:
             _widen(scene, classes, high + 1)
             return phrase("edits.too-few-outputs", needed=high + 1, **values)
+        if (low, below_highest, high, classes) == (0, 0, _VOID, 2):
+            _recount(scene, path, labels, f"// {_VOID}")
         if low < 0 or high >= classes:
             return phrase("edits.renumber-labels", last=classes - 1, **values)
     return None
@@ -59,14 +66,26 @@ def _skip(scene: Scene, mark: int, values: dict[str, object]) -> Phrase:
     return phrase("edits.label-is-a-mark", mark=mark, **values)
 
 
-def _count_from_zero(scene: Scene) -> None:
-    """In every loop over batches, and not only in the loss: an accuracy would otherwise be wrong without a word."""
-    targets = [(site, call.args[1]) for site in scene.sites for call in losses(site, _LOSSES, site.script.tree)]
+def _recount(scene: Scene, path: str, labels: Thing, arithmetic: str) -> None:
+    """In the data set or in every batch, and not only in the loss: an accuracy would be wrong without a word."""
+    attribute = "self." + path.rpartition(".")[2]
+    kept = [(script, one) for script in scene.scripts for one in script.assignments(attribute)]
+    if len(kept) == 1 and "." in path and labels.kind in _ARRAYS:
+        each = f"[v {arithmetic} for v in {attribute}]" if labels.kind == "numbers" else f"{attribute} {arithmetic}"
+        kept[0][0].insert(kept[0][1], f"{attribute} = {each}", below=True)
+        return
+    targets = [(site, call.args[1]) for site in scene.sites for call in losses(site, _LOSSES, site.function)]
     for site, target in targets[:1]:
-        names = [one.id for one in every(ast.Name, target)][:1]
-        for loop in every(ast.For, site.script.tree):
-            if isinstance(loop.target, ast.Tuple) and any(one.id in names for one in every(ast.Name, loop.target)):
-                site.script.insert(loop.body[0], f"{names[0]} = {names[0]} - 1")
+        script, name = site.script, every(ast.Name, target)[0].id
+        if not (site.things.get(name) and site.things[name].kind == "tensor"):
+            return
+        for loop in every(ast.For, script.tree):
+            if isinstance(loop.target, ast.Tuple) and any(one.id == name for one in every(ast.Name, loop.target)):
+                script.insert(loop.body[0], f"{name} = {name} {arithmetic}")
+        for unpacking in every(ast.Assign, script.tree):
+            is_batch = isinstance(unpacking.value, ast.Name) and isinstance(unpacking.targets[0], ast.Tuple)
+            if is_batch and any(one.id == name for one in every(ast.Name, unpacking.targets[0])):
+                script.insert(unpacking, f"{name} = {name} {arithmetic}", below=True)
 
 
 def _widen(scene: Scene, classes: int, needed: int) -> None:

@@ -64,6 +64,11 @@ class Site(NamedTuple):
         for child in ast.iter_child_nodes(node):
             yield from self.operands_in(child)
 
+    def models(self) -> list[Operand]:
+        """The modules that the statement runs, as in `model(x)` and `model.generate(x)`."""
+        callees = [part for call in self.calls() for part in (call.func, getattr(call.func, "value", None))]
+        return [one for one in self.operands("module") if one.node in callees and one.thing.weights]
+
     def is_converted(self, node: ast.AST) -> bool:
         """Whether the statement already moves or casts it, as in `x[:8].to(device)`."""
         while True:
@@ -150,12 +155,12 @@ class Scene:
         return [pair for site in self.sites for pair in site.things.items() if pair[1].kind in kinds]
 
     def variable(self, kind: str, fits: Callable[[Thing], object] = bool) -> tuple[Site, str, Thing] | None:
-        """The largest such thing that a plain name holds, in the innermost function that has one."""
+        """The largest such thing, in the outermost function that has it: a change there comes before the first step."""
         found = [
             (site, name, thing)
-            for site in self.sites
+            for site in self.sites[::-1]
             for name, thing in site.things.items()
-            if thing.kind == kind and name.isidentifier() and name != "self" and fits(thing)
+            if thing.kind == kind and re.fullmatch(r"(?:self\.)?\w+", name) and name != "self" and fits(thing)
         ]
         return max(found, key=lambda one: one[2].weights, default=None)
 
