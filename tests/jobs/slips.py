@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpuwhy.commands.run import explain_run
 from gpuwhy.jobs.record.python_state import PythonState
-from gpuwhy.jobs.record.recording import Recording
+from gpuwhy.jobs.record.recording import CardRecord, Recording
 from gpuwhy.knowledge.catalog import built_in
 from gpuwhy.knowledge.toml_files import parse_toml
 from gpuwhy.model.codec import from_json
@@ -23,7 +23,9 @@ def recording(folder):
     states = [from_json(PythonState, json.loads(path.read_bytes())) for path in folder.glob("state-*.json")]
     output = [(1, (folder / "output").read_text(encoding="utf-8"))]
     files = {str(folder / "train.py"): (folder / "train.py").read_text(encoding="utf-8")}
-    return Recording(["python", "train.py"], 1, folder=str(folder), output=output, states=states, files=files)
+    return Recording(
+        ["python", "train.py"], 1, folder=str(folder), output=output, states=states, files=files, cards=[CardRecord(0)]
+    )
 
 
 def first_fix(recorded, language="en"):

@@ -8,6 +8,9 @@ from jobs.slips import SLIPS, first_fix, patched, recording, source
 from jobs.test_with_torch import PYTHON
 
 from gpuwhy.jobs.edits import EDITORS
+from gpuwhy.jobs.record.python_state import PythonState, Uncaught
+from gpuwhy.jobs.record.recording import CardRecord, Recording
+from gpuwhy.jobs.record.variables import Scope, Thing, Variables
 from gpuwhy.knowledge.catalog import built_in
 
 WITHOUT_A_GPU = [name for name, slip in SLIPS.items() if slip["fails_on"] in ("cpu", "meta")]
@@ -36,3 +39,66 @@ def test_some_fix_names_each_editor():
     actions = {fix.get("action") for rule in built_in().rules.values() for fix in rule.get("fixes", ())}
 
     assert set(EDITORS) <= actions
+
+
+NO_SUCH_CARD = "RuntimeError: CUDA error: invalid device ordinal"
+TWO_DEVICES = "RuntimeError: Expected all tensors to be on the same device, but found at least two devices, "
+
+
+def fix_for(error, command="python train.py", files=(), cards=1, things=(), code="go()\n"):
+    scope = Scope("/job/train.py", code.count("\n"), dict(things))
+    state = PythonState(exception=Uncaught((), message=error), at_failure=Variables((scope,)))
+    texts = {"/job/train.py": code, **{"/job/" + name: text for name, text in dict(files).items()}}
+    seen = [CardRecord(index) for index in range(cards)]
+    return first_fix(
+        Recording(command.split(), 1, folder="/job", output=[(1, error)], cards=seen, states=[state], files=texts)
+    )
+
+
+@pytest.mark.parametrize(
+    ("error", "command", "mended"),
+    [
+        (NO_SUCH_CARD, "python train.py --device cuda:1 --epochs 3", "python train.py --device cuda:0 --epochs 3"),
+        (f"[rank1]: {NO_SUCH_CARD}", "torchrun --nproc_per_node=4 train.py", "torchrun --nproc_per_node=1 train.py"),
+        (
+            "Duplicate GPU detected : rank 1 and rank 0",
+            "accelerate launch --multi_gpu --num_processes 2 train.py",
+            "accelerate launch --num_processes 1 train.py",
+        ),
+        (
+            "FlashAttention2 has been toggled on, but it cannot be used: the package doesn't seem to be installed.",
+            "python train.py --attn flash_attention_2",
+            "python train.py --attn sdpa",
+        ),
+        (
+            """"_amp_foreach_non_finite_check_and_unscale_cuda" not implemented for 'BFloat16'""",
+            "python train.py --fp16 --fp16_opt_level O1",
+            "python train.py --bf16 --fp16_opt_level O1",
+        ),
+    ],
+)
+def test_a_value_in_the_command_is_changed_there(error, command, mended):
+    assert fix_for(error, command).command == mended
+
+
+def test_a_value_in_a_configuration_is_changed_there():
+    fix = fix_for(NO_SUCH_CARD, files={"base.yaml": "# was cuda:3\nseed: 1\ndevice: cuda:2\n"})
+
+    assert fix.text.endswith("In base.yaml line 3, change `cuda:2` to `cuda:0`.")
+
+
+def test_nothing_is_guessed_about_several_cards_or_machines():
+    assert fix_for(NO_SUCH_CARD, "python train.py --device cuda:7", cards=2).command is None
+    assert fix_for("Duplicate GPU detected", "torchrun --nnodes 2 --nproc_per_node=4 train.py").command is None
+
+
+def test_a_tensor_on_the_cpu_is_not_blamed_for_two_cards():
+    things = {"x": Thing("tensor", devices=("cuda",), shape=(2,)), "y": Thing("tensor", devices=("cpu",), shape=(2,))}
+    code = "x, y = load()\nz = join(x, y)\n"
+
+    assert "y = y.to(x.device)" in fix_for(TWO_DEVICES + "cuda:0 and cpu!", things=things, code=code).code
+    assert fix_for(TWO_DEVICES + "cuda:0 and cuda:1!", things=things, code=code).code is None
+
+
+def test_a_file_that_no_longer_parses_keeps_the_general_fix():
+    assert fix_for(TWO_DEVICES + "cuda:0 and cpu!", code="def (\n").text.startswith("Move the model")

@@ -152,7 +152,8 @@ def one_gradient_each(scene: Scene) -> Phrase | None:
 
 def not_reentrant(scene: Scene) -> None:
     for script, call in scene.calls("checkpoint|checkpoint_sequential"):
-        script.set_keyword(call, "use_reentrant", "False")
+        if "def checkpoint(" not in "".join(script.lines):
+            script.set_keyword(call, "use_reentrant", "False")
     for script, call in scene.calls(r"gradient_checkpointing_enable|\w*TrainingArguments|SFTConfig"):
         if "gradient_checkpointing" in script.text(call) and not (call.args and "enable" in script.text(call.func)):
             script.set_keyword(call, "gradient_checkpointing_kwargs", '{"use_reentrant": False}')

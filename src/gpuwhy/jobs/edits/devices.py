@@ -76,26 +76,68 @@ def _moved(text: str, thing: Thing, device: str) -> str | None:
 
 
 def _data(scene: Scene, site: Site, gpu: str) -> Phrase | None:
+    """What was made or loaded in the same way as the culprit is moved too, since it would fail next."""
     culprits, device = _on_cpu(site), _device(site, gpu)
     if any(_index_a_data_set(site, one) for one in culprits):
         return phrase("edits.index-on-gpu")
-    loose = [one.path for one in culprits if one.thing.loose and _register(scene, one.path, one.thing)]
+    loose = _register_all(scene, site) if any(one.thing.loose for one in culprits) else []
     names = [one.path for one in culprits if one.path not in loose]
-    # What came with it from the loader would fail on the next line.
-    names += [sibling for name in names for sibling in _siblings(site, name)]
-    for name in dict.fromkeys(names):
+    moved = [*_make_on_gpu(site, names, gpu), *_move_attributes(site, names, gpu)]
+    rest = [name for name in names if name not in moved]
+    rest += [sibling for name in rest for sibling in _siblings(site, name)]
+    for name in dict.fromkeys(rest):
         thing = site.things[name]
-        goes_to_numpy = re.search(rf"\b{re.escape(name)}\.numpy\(", site.script.text(_last_block(site)))
-        if name.isidentifier() and site.can_rebind(name) and not thing.learns and not goes_to_numpy:
-            if moved := _moved(name, thing, device):
-                site.script.insert(site.statement, f"{name} = {moved}")
+        if name.isidentifier() and site.can_rebind(name) and not thing.learns and not _goes_to_numpy(site, name):
+            if value := _moved(name, thing, device):
+                site.script.insert(site.statement, f"{name} = {value}")
         else:
             _move_each_use(site, name, device)
-    if any(isinstance(site.binding(name), ast.For) for name in names):
+    if any(isinstance(site.binding(name), ast.For) for name in rest):
         _move_in_other_loops(site, gpu)
-    return scene.if_changed(
-        phrase("edits.left-on-cpu" if names else "edits.not-registered", names=listed(names + loose))
-    )
+    said = "edits.left-on-cpu" if names else "edits.not-registered"
+    return scene.if_changed(phrase(said, names=listed([*moved, *rest, *loose])))
+
+
+def _goes_to_numpy(site: Site, name: str) -> bool:
+    return re.search(rf"\b{re.escape(name)}\.numpy\(", site.script.text(_last_block(site))) is not None
+
+
+def _make_on_gpu(site: Site, culprits: Sequence[str], gpu: str) -> list[str]:
+    """Noise, targets and states that this block makes anew. An index may be meant for data on the CPU."""
+    script, block = site.script, getattr(site.script.parent(site.statement), "body", [])
+    made = [
+        (script.text(one.targets[0]), one.value)
+        for one in block
+        if isinstance(one, ast.Assign) and isinstance(one.targets[0], ast.Name) and isinstance(one.value, ast.Call)
+        if re.fullmatch(r"torch\.(?:zeros|ones|full|rand|randn)", script.text(one.value.func))
+        if not argument(one.value, None, "device", "generator")
+        and not _goes_to_numpy(site, script.text(one.targets[0]))
+    ]
+    if block is script.tree.body or not any(name in culprits for name, _ in made):
+        return []
+    for _, call in made:
+        script.set_keyword(call, "device", _device(site._replace(statement=block[0]), gpu))
+    return [name for name, _ in made]
+
+
+def _move_attributes(site: Site, culprits: Sequence[str], gpu: str) -> list[str]:
+    """Of a class that is no module, such as a noise schedule: once, as it is made."""
+    script, owner = site.script, site.script.parent(site.function)
+    methods = {one.name: one for one in getattr(owner, "body", ()) if isinstance(one, ast.FunctionDef)}
+    making = methods.pop("__init__", None)
+    if not making or "self" in site.things or "__getitem__" in methods:
+        return []
+    used = " ".join(map(script.text, methods.values()))
+    paths = [
+        path
+        for path, one in site.things.items()
+        if re.fullmatch(r"self\.\w+", path) and one.kind == "tensor" and one.on_cpu and not one.learns
+        if path in used and f"{path} =" in script.text(making) and math.prod(one.shape) <= _LARGEST_TABLE
+    ]
+    if not any(path in culprits for path in paths):
+        return []
+    script.insert(making.body[-1], *(f'{path} = {path}.to("{gpu}")' for path in paths), below=True)
+    return paths
 
 
 def _move_in_other_loops(site: Site, gpu: str) -> None:
@@ -128,7 +170,7 @@ def _last_block(site: Site) -> ast.AST:
 
 
 def _move_each_use(site: Site, path: str, device: str) -> None:
-    """Also in the rest of the block, and for the other entries of a batch that is a dict."""
+    """Also in the rest of the block, and for the other entries of a dict, or the other global constants."""
     block = site.script.parent(site.statement) or site.statement
     stem = path.partition("['")[0] + "['" if "['" in path else None
     for statement in ast.iter_child_nodes(block):
@@ -136,9 +178,14 @@ def _move_each_use(site: Site, path: str, device: str) -> None:
             for one in _on_cpu(site._replace(statement=statement)):
                 is_read = isinstance(getattr(one.node, "ctx", None), ast.Load)
                 goes_to_numpy = getattr(site.script.parent(one.node), "attr", "") == "numpy"
-                if (one.path == path or (stem and one.path.startswith(stem))) and is_read and not goes_to_numpy:
+                is_alike = one.path.startswith(stem) if stem else _is_global(site, path) and _is_global(site, one.path)
+                if (one.path == path or is_alike) and is_read and not goes_to_numpy:
                     text = site.script.text(one.node)
                     site.script.replace(one.node, _moved(text, one.thing, device) or text)
+
+
+def _is_global(site: Site, name: str) -> bool:
+    return name.isidentifier() and site.function is not site.script.tree and not site.can_rebind(name)
 
 
 def _siblings(site: Site, name: str) -> list[str]:
@@ -164,9 +211,16 @@ def _index_a_data_set(site: Site, table: Operand) -> bool:
     return bool(indices)
 
 
-def _register(scene: Scene, path: str, thing: Thing) -> bool:
-    """Make the attribute something that `model.to()` moves."""
-    name = path.rpartition(".")[2]
+def _register_all(scene: Scene, site: Site) -> list[str]:
+    """Every attribute that `.to()` passed over, and that the failing function or some `forward` reads."""
+    forwards = [s.text(one) for s in scene.scripts for one in every(ast.FunctionDef, s.tree) if one.name == "forward"]
+    read = set(re.findall(r"self\.(\w+)", " ".join([site.script.text(site.function), *forwards])))
+    loose = {path: one for at in scene.sites for path, one in at.things.items() if one.loose and one.on_cpu}
+    first = {path.rpartition(".")[2]: path for path in reversed(loose)}
+    return [path for name, path in reversed(first.items()) if name in read and _register(scene, name, loose[path])]
+
+
+def _register(scene: Scene, name: str, thing: Thing) -> bool:
     made = [(script, one) for script in scene.scripts for one in script.assignments("self." + name)]
     if len(made) != 1 or getattr(made[0][0].function_of(made[0][1]), "name", "") != "__init__":
         return False
@@ -177,7 +231,7 @@ def _register(scene: Scene, path: str, thing: Thing) -> bool:
         script.surround(assignment.value, f"{'nn' if imported else 'torch.nn'}.{holder or 'Parameter'}(", ")")
     elif thing.kind == "tensor":
         script.replace(assignment, f'self.register_buffer("{name}", {script.text(assignment.value)}, persistent=False)')
-    return bool(script.changes)
+    return bool(holder) or thing.kind == "tensor"
 
 
 def _made_here(site: Site, gpu: str) -> Phrase | None:
@@ -215,9 +269,7 @@ def _inside_a_model(scene: Scene, site: Site, gpu: str) -> Phrase | None:
     for model in site.operands("module"):
         if model.thing.on_cpu:
             return _layer(scene, model.thing, gpu)
-        inside = {path: one for path, one in site.things.items() if path.startswith(model.path + ".")}
-        loose = [path for path, one in inside.items() if one.loose and one.on_cpu and _register(scene, path, one)]
-        if loose:
+        if loose := _register_all(scene, site):
             return phrase("edits.not-registered", names=listed(loose))
     return None
 
@@ -225,8 +277,8 @@ def _inside_a_model(scene: Scene, site: Site, gpu: str) -> Phrase | None:
 def _layer(scene: Scene, layer: Thing, gpu: str) -> Phrase | None:
     for path, holder in scene.things("list-of-modules", "dict-of-modules"):
         is_called = layer.identity in holder.parts or (path.startswith("self.") and path.count(".") == 1)
-        if holder.loose and holder.on_cpu and is_called and _register(scene, path, holder):
-            return phrase("edits.not-registered", names=listed([path]))
+        if holder.loose and holder.on_cpu and is_called and (loose := _register_all(scene, scene.sites[0])):
+            return phrase("edits.not-registered", names=listed(loose))
     for site in scene.sites[::-1]:
         for model in site.operands("module"):
             # A module that moves itself in its own `forward` would only hide where it was forgotten.

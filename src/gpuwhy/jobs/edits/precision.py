@@ -6,7 +6,7 @@ import ast
 import re
 
 from gpuwhy.jobs.edits.scene import Scene, Site, listed
-from gpuwhy.jobs.edits.script import argument, called, every
+from gpuwhy.jobs.edits.script import argument, called, calls, every
 from gpuwhy.jobs.record.variables import Thing
 from gpuwhy.model.diagnosis import Phrase, phrase
 
@@ -114,7 +114,7 @@ def _cast_arguments(site: Site, arguments: list[ast.expr], dtype: str) -> Phrase
 
 
 def _cast_operands(site: Site) -> Phrase | None:
-    """To float32, which loses nothing that training needs."""
+    """To the type of the module's weights, which the next layer needs, or else to float32."""
     floats = [one for one in site.operands("tensor") if "float" in one.thing.dtype]
     dtypes = {one.thing.dtype for one in floats}
     target = site.statement.targets[0] if isinstance(site.statement, ast.Assign) else None
@@ -124,10 +124,12 @@ def _cast_operands(site: Site) -> Phrase | None:
         return _said([site.script.text(site.statement.value)], filled.dtype)
     if len(dtypes) < 2 or site.operands("module") or isinstance(site.statement, ast.AugAssign):
         return None
-    wrong = [one for one in floats if one.thing.dtype != "float32"]
+    module = site.things.get("self")
+    dtype = module.dtype if module and module.dtype in dtypes and module.dtype in _CASTS else "float32"
+    wrong = [one for one in floats if one.thing.dtype != dtype]
     for one in wrong:
-        site.script.follow(one.node, ".float()")
-    return _said([one.path for one in wrong], "float32")
+        site.script.follow(one.node, _CASTS[dtype])
+    return _said([one.path for one in wrong], dtype)
 
 
 def float32_weights(scene: Scene) -> None:
@@ -164,14 +166,23 @@ def loss_in_float32(scene: Scene) -> None:
 
 
 def smaller_fill(scene: Scene) -> None:
+    """Also in the script's other masks, which would fail next."""
     site = scene.sites[0]
-    for call in site.calls("masked_fill_?"):
-        value = argument(call, 1, "value")
-        filled = call.func.value if isinstance(call.func, ast.Attribute) else None
-        if value and filled and site.thing(filled) and site.script.text(value).startswith("-"):
-            site.script.replace(value, f"torch.finfo({site.script.text(filled)}.dtype).min")
-            return
-    for part in site.expressions:
+    script = site.script
+    for call in calls("masked_fill_?", script.tree):
+        value, filled = argument(call, 1, "value"), getattr(call.func, "value", None)
+        written = (
+            [script.text(one) for one in (value, *(a.value for a in script.assignments(script.text(value))))]
+            if value
+            else []
+        )
+        if value and isinstance(filled, ast.Name) and filled.id != "torch" and any(map(_is_too_low, written)):
+            script.replace(value, f"torch.finfo({filled.id}.dtype).min")
+    for part in [] if script.changes else site.expressions:
         for number in every(ast.Constant, part):
             if isinstance(number.value, (int, float)) and number.value > _LARGEST_FLOAT16:
-                site.script.replace(number, "1e4")
+                script.replace(number, "1e4")
+
+
+def _is_too_low(number: str) -> bool:
+    return re.fullmatch(r"-[\d_]+\.?\d*(?:[eE]\+?\d+)?", number) is not None and float(number) < -_LARGEST_FLOAT16
