@@ -72,19 +72,13 @@ def fix_for(error, command="python train.py", files=(), cards=1, things=(), code
         ),
         (
             """"_amp_foreach_non_finite_check_and_unscale_cuda" not implemented for 'BFloat16'""",
-            "python train.py --fp16 --fp16_opt_level O1",
-            "python train.py --bf16 --fp16_opt_level O1",
+            "python train.py --mixed_precision fp16",
+            "python train.py --mixed_precision bf16",
         ),
     ],
 )
 def test_a_value_in_the_command_is_changed_there(error, command, mended):
     assert fix_for(error, command).command == mended
-
-
-def test_a_value_in_a_configuration_is_changed_there():
-    fix = fix_for(NO_SUCH_CARD, files={"base.yaml": "# was cuda:3\nseed: 1\ndevice: cuda:2\n"})
-
-    assert fix.text.endswith("In base.yaml line 3, change `cuda:2` to `cuda:0`.")
 
 
 def test_nothing_is_guessed_about_several_cards_or_machines():

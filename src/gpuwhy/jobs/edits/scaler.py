@@ -13,7 +13,7 @@ def no_scaler(scene: Scene) -> None:
     scalers = scene.calls("GradScaler")
     for script, call in scalers:
         script.set_keyword(call, "enabled", "False")
-    for script, call in [] if scalers else scene.calls(".*"):
+    for script, call in [] if scalers or scene.turn_on("bfloat16") else scene.calls(".*"):
         for keyword in call.keywords:
             written = script.text(keyword.value)
             if keyword.arg == "fp16" and written == "True":
