@@ -68,3 +68,8 @@ def test_the_learning_rate_comes_first_after_a_steep_rise(last, is_rate_first):
     facts = read_text(log(LINES["plain"], 2.3, 2.1, last, *["nan"] * 3), "train.log", built_in())
     first = Writer("en", built_in()).present(rank(complete(facts, built_in()))).findings[0].fixes[0]
     assert ("learning rate" in first.text) == is_rate_first
+
+
+@pytest.mark.parametrize(("times", "rule"), [(1, None), (4, "code.bad-values/nan-loss")])
+def test_one_bad_batch_is_no_fault_but_one_that_keeps_coming_is(times, rule):
+    assert answer(log("step {n} loss: {loss}\n", *[2.3, "nan", *[1.9] * 12] * times)) == rule

@@ -21,7 +21,7 @@ _NAN_GRADIENT = re.compile(r"grad_norm\W{1,4}nan")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _CLOCK = re.compile(r"\[[0-9:]+<[^\]]*?(?:it/s|s/it)")
 _LONGEST_LINE, _REDRAWS, _EARLIER_LOSSES = 2000, 10, 40
-_IN_A_ROW, _IN_A_ROW_SO_FAR = 3, 5
+_IN_A_ROW, _IN_A_ROW_SO_FAR, _RECOVERED, _MOST_LINES = 3, 5, 10, 5000
 
 
 class LastingNan(NamedTuple):
@@ -56,6 +56,13 @@ def lasting_nan(passages: Sequence[tuple[int, str]], still_running: bool = False
     if first is None or readings < (_IN_A_ROW_SO_FAR if still_running else _IN_A_ROW) - (not before):
         return None
     return LastingNan(*first, rose=bool(before) and before[0] >= STEEP_RISE * max(before[-1], 1))
+
+
+def nan_passed(passages: Sequence[tuple[int, str]]) -> bool:
+    """Whether a bad batch or two is all that there was: many real losses follow the last of them."""
+    losses = (_loss_in(line.lower()) for _, line in _backwards(passages))
+    finite = [math.isfinite(loss) for loss in islice(losses, _MOST_LINES) if loss is not None]
+    return 0 < finite.count(False) < _IN_A_ROW and finite.index(False) >= _RECOVERED
 
 
 def _backwards(passages: Sequence[tuple[int, str]]) -> Iterator[tuple[int, str]]:

@@ -13,7 +13,7 @@ from gpuwhy.model.kinds.learned import LINE
 from gpuwhy.sources.logs.cleaning import clean
 from gpuwhy.sources.logs.filler import without_filler
 from gpuwhy.sources.logs.lines import NOBODY, LogLine, Speaker
-from gpuwhy.sources.logs.losses import lasting_nan
+from gpuwhy.sources.logs.losses import lasting_nan, nan_passed
 from gpuwhy.sources.logs.matcher import match_lines
 from gpuwhy.sources.logs.noise import POWERSHELL_MARK, shown, with_line_feeds, without_escapes
 from gpuwhy.sources.logs.notebooks import cells_of, is_notebook
@@ -27,6 +27,7 @@ NOTEBOOK_BYTES = 64 << 20
 MANY_LOGS = 32
 _WHOLE_BYTES_AMONG_MANY = 16 << 10
 _MANY_SPEAKERS = 64
+_NAN_LOSSES = ("values.nan-loss", "log.nan")
 _FAILURES = ("python.exception", "log.error-line", "log.failed-check")
 
 
@@ -97,6 +98,8 @@ def _transcript(
     match = partial(match_lines, source=source, catalog=catalog)
     matched = map(match, voices) if len(voices) < _MANY_SPEAKERS else on_all_cores(match, voices)
     found = sorted(chain.from_iterable(matched), key=lambda one: one[0].number)
+    if any(fact.kind in _NAN_LOSSES for _, fact in found) and nan_passed(passages):
+        found = [(line, fact) for line, fact in found if fact.kind not in _NAN_LOSSES]
     heard = [(line.speaker, fact) for line, fact in found]
     alarms = {line.number for line, fact in found if catalog.role(fact.kind) != "context" or fact.kind in _FAILURES}
     heard += [(one.speaker, Fact(LINE, {}, source, one.number, one.text)) for one in telling_lines(lines, alarms)]
