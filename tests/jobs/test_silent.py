@@ -92,6 +92,11 @@ def test_a_cpu_build_that_was_only_imported_gets_no_word(cards):
     assert explained(replace(ran(cards=cards), states=states)).outcome == "healthy"
 
 
+def test_a_job_that_sought_the_gpu_in_vain_is_not_said_to_have_forgotten_it():
+    (finding,) = explained(on_cpu(work=replace(TRAINS, sought_gpu=True))).findings
+    assert (finding.rule, finding.fixes[0].command) == ("device.not-visible/run-unexplained", "gpuwhy check")
+
+
 def test_what_torch_said_of_the_driver_is_the_reason():
     assert explained(on_cpu(output=OLD_DRIVER)).findings[0].cause == "driver.too-old"
 

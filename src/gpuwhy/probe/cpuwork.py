@@ -15,7 +15,10 @@ _LINES_SECONDS, _SUSPECT_SECONDS = 0.9, 2.5
 _WORKING_BYTES = 2**20
 _CUDA = "CUDAExecutionProvider"
 _GPU_PROVIDERS = (_CUDA, "TensorrtExecutionProvider")
-_NAMES_THE_CPU = r"""(?i)(device|accelerator|platform\w*)\W[^,]*,? *["']cpu["']|(no_cuda|cpu)\s*=\s*True"""
+_NAMES_THE_CPU = r"""(?i)(device|accelerator)\W[^,]*,? *["']cpu["']|(no_cuda|cpu)\s*=\s*True"""
+_NAMES_THE_PLATFORM = r"""jax_platform\w*\W+cpu["']"""
+# These choose the GPU by themselves, if there is one.
+_TRAINERS = ("transformers.trainer", "lightning.pytorch", "pytorch_lightning", "ultralytics", "fastai")
 _CHOOSES_NOTHING = r"""["'](cuda|gpu)|map_location|[=!]=|Generator|\.to\(|offload|^\s*(else|elif|except)\b.*:\n"""
 
 
@@ -26,15 +29,17 @@ class CpuWork:
         self._sizes = {}  # type: Any
         self._sessions = weakref.WeakKeyDictionary()  # type: Any
         self._sampled, self._used = time.monotonic(), time.process_time()
-        self._lines = None  # type: Any
 
     def is_suspect(self) -> bool:
         return any(one["seconds"] > _SUSPECT_SECONDS or one.get("provider") for one in list(self._work.values()))
 
     def report(self) -> Any:
-        if self._lines is None and any(one["seconds"] > _LINES_SECONDS for one in self._work.values()):
-            self._lines = self.vitals.places["lines_like"](_NAMES_THE_CPU, _CHOOSES_NOTHING)
-        return {"cpu": [dict(one, framework=name, lines=self._lines or []) for name, one in self._work.items()]}
+        for name, work in self._work.items():
+            if "lines" not in work and work["seconds"] > _LINES_SECONDS:
+                pattern = _NAMES_THE_PLATFORM if name == "jax" else _NAMES_THE_CPU
+                work["lines"] = self.vitals.places["lines_like"](pattern, _CHOOSES_NOTHING)
+                work["sought_gpu"] = name == "torch" and self._sought_the_gpu_in_vain()
+        return {"cpu": [dict(one, framework=name) for name, one in self._work.items()]}
 
     def watch_sessions(self, module: Any, onnxruntime: Any) -> None:
         """A session has its providers checked as it is made, and again if it falls back to the CPU."""
@@ -68,6 +73,15 @@ class CpuWork:
             work["backward_seconds"] += seconds * about.pop("backward", 0)
             about["weights"] = max(about.get("weights", 0), work.get("weights", 0))
             work.update(about, seconds=work["seconds"] + seconds, backwards=self.vitals.training.backwards)
+
+    def _sought_the_gpu_in_vain(self) -> bool:
+        """CUDA can fail to start without a word. A script that holds a CUDA device has found it to work."""
+        kinds = (str, sys.modules["torch"].device)
+        held = [one for name, one in list(vars(sys.modules["__main__"]).items()) if "device" in name.lower()]
+        if any(type(one) in kinds and str(one).startswith("cuda") for one in held):
+            return False
+        asks = self.vitals.places["lines_like"](r"is_available\(|device_count\(|Accelerator\(")
+        return bool(asks) or any(name in sys.modules for name in _TRAINERS)
 
     def _look_for_card(self) -> None:
         cuda = sys.modules.get("torch.cuda")  # type: Any

@@ -31,6 +31,7 @@ _HALF = re.compile(r"(?<!b)float16|fp16|\bhalf\b|autocast|\bamp\b|precision", re
 _ADAPTIVE = re.compile(r"Adam|RMSprop|Lion")
 _SAFE_ADAPTIVE_RATE, _SAFE_PLAIN_RATE, _WILD_FACTOR = 1e-3, 1e-2, 100
 _FIRST_WITH_BFLOAT16 = 8
+_TOO_SOON_TO_SAVE = 20
 _CPU_BUILDS = {
     "torch": "build.torch-without-cuda",
     "jax": "build.jax-without-cuda",
@@ -93,6 +94,8 @@ def _nan_facts(seen: ObservedRun) -> Iterator[Fact]:
     if not loss:
         return
     yield _at(seen, "run.nan", loss.place, step=loss.step)
+    if loss.step > _TOO_SOON_TO_SAVE:
+        yield reading("run.nan-after-a-while", "")
     rate, rise = loss.learning_rate, _rise(loss)
     if rate:
         line = next((one for one in loss.rate_lines if _names_number(one, rate)), None)
@@ -175,7 +178,7 @@ def _cpu_facts(seen: ObservedRun, process: Vitals, work: CpuWork) -> Iterator[Fa
         yield _at(seen, "run.cpu-chosen", work.lines[0] if len(work.lines) == 1 else None)
     elif work.framework == "onnxruntime":
         yield reading("run.cpu-no-provider", "")
-    elif work.framework == "torch" and "from cuInit" not in recording.driver_log:
+    elif work.framework == "torch" and (process.has_context or not work.sought_gpu):
         yield reading("run.cpu-never-moved", "")
     else:
         yield reading("run.cpu-unexplained", "")
@@ -213,7 +216,8 @@ def _hand_fed_facts(seen: ObservedRun) -> Iterator[Fact]:
 def loader_line(feed: Feed) -> Frame | None:
     """Where the loader is made, if only one line can be meant."""
     words = set(re.findall(r"\w+", feed.place.source)) if feed.place else set()
+    itself = [one for one in feed.lines if feed.place and (one.file, one.line) == (feed.place.file, feed.place.line)]
     named = [one for one in feed.lines if set(re.findall(r"(\w+) *=", one.source)[:1]) & words]
     training = [one for one in feed.lines if feed.trains and re.search(r"train|shuffle *= *True", one.source)]
-    choices: Sequence[Sequence[Frame]] = (feed.lines, named, training)
+    choices: Sequence[Sequence[Frame]] = (feed.lines, itself, named, training)
     return next((some[0] for some in choices if len(some) == 1), None)

@@ -43,7 +43,8 @@ class LossTrouble:
 class CpuWork:
     """How long a framework computed on the CPU. `provider` is the one that ONNX Runtime was asked for in vain.
 
-    `weights` counts those of the largest model, and `lines` are the user's that choose the CPU.
+    `weights` counts those of the largest model, and `lines` are the user's that choose the CPU. `sought_gpu` says
+    that the job asks whether there is a GPU, and shows no sign of having found one.
     """
 
     framework: str
@@ -53,6 +54,7 @@ class CpuWork:
     backwards: int = 0
     weights: int = 0
     provider: str | None = None
+    sought_gpu: bool = False
     place: Frame | None = None
     lines: tuple[Frame, ...] = ()
 
