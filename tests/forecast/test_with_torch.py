@@ -89,7 +89,7 @@ def test_a_batch_in_the_script_gets_a_diff(tmp_path):
 
 def test_a_launch_script_that_replaces_pythonpath_keeps_its_effective_batch(tmp_path):
     (tmp_path / "go.sh").write_text(
-        f"set -e\nexport PYTHONPATH=$PWD\n{PYTHON} job.py --bs 96 --grad_accum 2 | tee log\n"
+        f"set -e\nexport PYTHONPATH=$PWD\n{PYTHON} job.py --bs ${{B:-96}} --grad_accum 2 | tee log\n"
     )
     options = (
         "p = argparse.ArgumentParser(); p.add_argument('--bs', type=int); p.add_argument('--grad_accum', type=int)\n"
@@ -98,7 +98,9 @@ def test_a_launch_script_that_replaces_pythonpath_keeps_its_effective_batch(tmp_
 
     report = fit(tmp_path, "bash", "go.sh")
 
-    assert report["findings"][0]["fixes"][0]["code"] == "--bs 32 --grad_accum 6"
+    fix = report["findings"][0]["fixes"][0]
+    assert fix["command"] == "B=32 bash go.sh"
+    assert "In go.sh line 3, change `--grad_accum 2` to `--grad_accum 6`." in fix["text"]
 
 
 def test_where_the_optimizer_alone_is_too_large_no_batch_is_offered(tmp_path):

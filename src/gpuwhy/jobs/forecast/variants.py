@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import os
+import sys
+from functools import cached_property
 from typing import NamedTuple, Sequence
 
 from gpuwhy.jobs.forecast.dry_run import Setup
 from gpuwhy.jobs.forecast.script import Script
 from gpuwhy.jobs.forecast.traces import Note
+from gpuwhy.jobs.record.launch import LaunchWatch
+from gpuwhy.jobs.record.python_state import PythonState
+from gpuwhy.jobs.record.recording import Recording
 from gpuwhy.jobs.settings import Edit, Settings, rewritten
 from gpuwhy.jobs.settings.places import Place
+from gpuwhy.model.rerun import Rerun
 
 
 class Change(NamedTuple):
@@ -31,7 +38,7 @@ class Change(NamedTuple):
 
 class Variants:
     def __init__(self, command: Sequence[str], job: Note, peak: Note) -> None:
-        self.command = command
+        self.command, self._job = command, job
         self.script = Script(job.file)
         self._settings = Settings.of_command(command, job.options.values(), job.argv)
         self._arguments = job.argv[1:]
@@ -63,6 +70,20 @@ class Variants:
             return None
         outer = self._settings.turn_on(remedy)
         return Change(remedy, edit=outer or self._inner.turn_on(remedy), is_behind_launcher=not outer)
+
+    @cached_property
+    def launch(self) -> Recording:
+        """The job's command, with the scripts that it runs."""
+        state = PythonState(argv=self._job.argv, options=dict(self._job.options))
+        recording = Recording(
+            list(self.command), None, folder=os.getcwd(), windows=sys.platform == "win32", states=[state]
+        )
+        return LaunchWatch(os.environ).describe(recording)
+
+    def in_launch_script(self, changes: Sequence[Change]) -> Rerun | None:
+        """The changed options as the user would make them. None unless the place of each is known."""
+        settings, edits = Settings.of(self.launch), [one.edit for one in changes if one.edit]
+        return settings.rerun(edits) if all(map(settings.reaching, edits)) else None
 
     def setup(self, changes: Sequence[Change]) -> Setup:
         values = written_values(changes)

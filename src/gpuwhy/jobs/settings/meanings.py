@@ -53,7 +53,7 @@ class Settings:
 
     def set_number(self, meaning: str, value: int) -> Edit | None:
         option = self._holding(meaning)
-        return self._reaching(Edit(option, str(value))) if option else None
+        return self.reaching(Edit(option, str(value))) if option else None
 
     def scale(self, meaning: str, factor: float) -> Edit | None:
         """For a number that need not be whole, such as "learning-rate"."""
@@ -61,13 +61,13 @@ class Settings:
         if not option or not isinstance(option.value, (int, float)) or not option.value:
             return None
         # YAML takes 1e-05 for a word, and 1.0e-05 for a number.
-        return self._reaching(Edit(option, re.sub(r"\A([0-9]+)e", r"\1.0e", f"{option.value * factor:.3g}")))
+        return self.reaching(Edit(option, re.sub(r"\A([0-9]+)e", r"\1.0e", f"{option.value * factor:.3g}")))
 
     def set_variable(self, name: str, value: str | None) -> Edit | None:
         """None for `value` unsets it. Nothing is returned where it is so already, or is set in an unknown place."""
         present = self._recording.variables.get(name)
         edit = Edit(ParsedOption((name,), present), value, drop=value is None, is_variable=True)
-        return None if present == value else self._reaching(edit)
+        return None if present == value else self.reaching(edit)
 
     def is_on(self, remedy: str) -> bool:
         """Whether the settings show that one of the table's `remedies`, such as "lora", is in use already."""
@@ -82,7 +82,11 @@ class Settings:
         meant = table("settings")["remedies"][remedy]
         if "replaces" in meant:
             return self._replacing(meant)
-        return next(filter(None, map(self._reaching, () if self.is_on(remedy) else self._ways_to_turn_on(meant))), None)
+        return next(filter(None, map(self.reaching, () if self.is_on(remedy) else self._ways_to_turn_on(meant))), None)
+
+    def reaching(self, edit: Edit) -> Edit | None:
+        """None where it is not known how to make this edit."""
+        return edit if self._route(edit) else None
 
     def rerun(self, edits: Iterable[Edit]) -> Rerun:
         every = (one for edit in edits for one in (edit._replace(also=()), *edit.also))
@@ -210,9 +214,9 @@ class Settings:
         is_switched = any(one.value is True for one in in_the_way)
         if "switch" in meant and is_switched is bool(meant.get("in_place_of_off")):
             ways = self._ways_to_turn_on({"switch": meant["switch"]})
-            sibling = next((one for one in ways if one.option.value is not True and self._reaching(one)), None)
+            sibling = next((one for one in ways if one.option.value is not True and self.reaching(one)), None)
             edits += [sibling] if sibling or is_switched else []
-        made = [one for one in edits if one and self._reaching(one)]
+        made = [one for one in edits if one and self.reaching(one)]
         return made[0]._replace(also=tuple(made[1:])) if made and len(made) == len(edits) else None
 
     def _turned_off(self, option: ParsedOption) -> Edit | None:
@@ -222,9 +226,6 @@ class Settings:
             return Edit(option, drop=True)
         # With `type=bool`, argparse takes "False" for true.
         return Edit(option, "False") if option.takes_value and option.sets else None
-
-    def _reaching(self, edit: Edit) -> Edit | None:
-        return edit if self._route(edit) else None
 
     def _route(self, edit: Edit) -> Route | None:
         if edit.is_variable:

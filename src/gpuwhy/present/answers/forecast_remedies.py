@@ -12,6 +12,7 @@ from gpuwhy.jobs.forecast.estimate import Forecast
 from gpuwhy.jobs.forecast.remedies import Search, Trial
 from gpuwhy.jobs.forecast.variants import Change, written_values
 from gpuwhy.jobs.remedy_code import remedy_code
+from gpuwhy.jobs.settings.repairs import repair_for
 from gpuwhy.model import Section
 from gpuwhy.model.diagnosis import Phrase, Repair, phrase, then
 from gpuwhy.present.wording import Writer
@@ -62,16 +63,16 @@ def repairs(search: Search) -> Iterator[Repair]:
         code = [search.variants.script.diff(written_values(changes))]
         code += [_code(one, trial) for one in changes if one.is_from_outside]
         flags = [word for one in changes if one.edit and one.is_behind_launcher for word in one.edit.words]
-        if flags:
+        rerun = search.variants.in_launch_script(changes) if flags else None
+        if flags and not rerun:
             script = os.path.basename(search.variants.script.path)
             text = then(text, phrase("forecast.in-launcher", script=script))
             code.append(join(flags, sys.platform == "win32"))
-        command = search.variants.setup(changes).command
-        yield Repair(
-            text,
-            join(command, sys.platform == "win32") if any(map(_is_in_command, changes)) else None,
-            "has-placeholders" if any(one.is_from_outside for one in changes) else "exact",
-            "\n".join(filter(None, code)) or None,
+        command = join(search.variants.setup(changes).command, sys.platform == "win32")
+        plain = Repair(text, command if any(map(_is_in_command, changes)) else None)
+        yield (repair_for(rerun, search.variants.launch, text) if rerun else plain)._replace(
+            kind="has-placeholders" if any(one.is_from_outside for one in changes) else "exact",
+            code="\n".join(filter(None, code)) or None,
         )
 
 
