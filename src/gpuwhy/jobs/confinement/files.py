@@ -89,8 +89,9 @@ class Files:
 
     def _named(self, request: Request, at: int, text: str, follow: bool) -> NamedPath:
         seen = text
+        # CUDA unlinks "" before it binds an abstract socket, and may accept no other error.
         if not text:
-            return NamedPath("/proc", "/proc", follow)
+            raise OSError(errno.ENOENT, "")
         if not text.startswith("/"):
             real = request.link("cwd" if signed(at) == HERE else f"fd/{signed(at)}")
             seen = os.path.join(self._working_folder(request, real) if signed(at) == HERE else real, text)
@@ -109,7 +110,7 @@ class Files:
 
     def _read(self, request: Request, at: int, pointer: int, follow: bool = True) -> str | None:
         """As `_diverted`, but quick for the usual case."""
-        if not self._overlay.has_changes:
+        if not self._overlay.has_changes or not request.text(pointer):
             return None
         asked = request.text(pointer), follow
         if asked in self._plain or self._is_in_a_calm_folder(request, at, asked[0]):
