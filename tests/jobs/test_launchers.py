@@ -225,6 +225,12 @@ def test_a_key_or_constant_is_named_only_if_the_job_used_it(project, files, type
     assert project.got["batch"] == 4
 
 
+def test_code_that_a_compiler_wrote_is_not_the_users(project):
+    project.write({"t.py": "from torchinductor_me.kernel import bs as used", "torchinductor_me/kernel.py": "bs = 16"})
+
+    assert project.record("python t.py").set_number("batch", 4) is None
+
+
 def test_a_constant_that_something_unknown_overrides_is_not_named(project):
     project.write({"t.py": "class C:\n    bs = 16\nc = C()\nused = c.bs = int('8')"})
 

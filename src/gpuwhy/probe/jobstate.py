@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _PACKAGES = ("torch", "torchvision", "tensorflow", "keras", "jax", "cupy", "numpy", "tensorrt", "onnxruntime")
 _OUT_OF_MEMORY = re.compile(r"out ?of ?memory|alloc|resource_?exhausted|dst tensor", re.IGNORECASE)
 _OUT_OF_RANGE = re.compile(r"assert|out of (?:bounds|range)|CUDA error|cuDNN error|CUBLAS", re.IGNORECASE)
+_GENERATED = re.compile(r"[\\/](?:gpuwhy_diversion|torchinductor_[^\\/]*|transformers_modules)[\\/]")
 _MOST_FILES = 32
 _LIBRARY_FOLDER = re.compile(r"[\\/](?:site|dist)-packages[\\/]")
 
@@ -101,11 +102,15 @@ def _launch(state: Any) -> None:
     state["variables"].update(("LD_LIBRARY_PATH", os.fsdecode(path)) for path in paths)
 
 
+def _is_written_by_user(path: str) -> bool:
+    return path.endswith(".py") and not _GENERATED.search(path) and is_users(path)
+
+
 def _values(state: Any) -> None:
     values, parsers, wanted = load("values"), load("parsers"), _wanted("values")
     loaded = [sys.modules["__main__"], *list(sys.modules.values())]
     paths = {path: one for one in loaded for path in [values["attributes"](one).get("__file__")] if type(path) is str}
-    own = {path: module for path, module in paths.items() if path.endswith(".py") and is_users(path)}
+    own = {path: module for path, module in paths.items() if _is_written_by_user(path)}
     state["files"] = [*state.get("files", ()), *list(own)[:_MOST_FILES]]
 
     def read_frames() -> None:
