@@ -10,10 +10,11 @@ from jobs.benches import ScriptedBench, conducted, inquired, stored
 from jobs.supervised import OUT_OF_MEMORY
 
 from gpuwhy.jobs.prove import experiments, inquiry
-from gpuwhy.jobs.prove.trials import Tally
+from gpuwhy.jobs.prove.trials import Tally, is_well_past
 from gpuwhy.jobs.readings.facts import observe
-from gpuwhy.jobs.record.python_state import Pool, PythonState
+from gpuwhy.jobs.record.python_state import Pool, PythonState, TorchAllocator, Uncaught
 from gpuwhy.jobs.record.recording import Recording
+from gpuwhy.jobs.record.vitals import Progress, Vitals
 from gpuwhy.knowledge.catalog import built_in
 from gpuwhy.knowledge.experiments import all_experiments
 from gpuwhy.knowledge.texts import say
@@ -173,3 +174,57 @@ def test_each_experiment_names_real_causes_and_has_every_language(experiment):
     assert all(cause + "/general" in built_in().rules for cause in causes)
     assert all(say(language, key) for language in LANGUAGES for key in (experiment.title, experiment.cost) if key)
     assert not experiment.safe or "CUDA_LAUNCH_BLOCKING" not in experiment.set
+
+
+def refused(allocated_bytes):
+    """A recorded "out of memory", with this much allocated."""
+    error = Uncaught((), type="OutOfMemoryError", message=OUT_OF_MEMORY)
+    state = PythonState(packages={"torch": "2.0.1"}, exception=error, torch=TorchAllocator(allocated_bytes, refusals=1))
+    return replace(FAILED, states=[state])
+
+
+@pytest.mark.parametrize(("sizes", "trials"), [(itertools.repeat(7 * 2**30), 4), (itertools.count(7 * 2**30, 512), 9)])
+def test_few_runs_are_enough_only_where_the_failures_agree_to_the_byte(sizes, trials):
+    passed = replace(PASSED, states=[PythonState(torch=TorchAllocator())])
+    report = conducted(ScriptedBench(lambda change: passed if change else refused(next(sizes))))
+    assert (report.details["verdict"], len(report.details["trials"])) == ("proved", trials)
+
+
+def test_a_change_that_passed_is_given_even_if_time_runs_out_before_the_proof():
+    report = conducted(ScriptedBench(lambda change: PASSED if change else FAILED, budget=25))
+    assert report.details["verdict"] == "undecided"
+    assert report.details["working_command"] == report.findings[0].fixes[0].command == "python train.py --batch-size 32"
+
+
+@pytest.mark.parametrize(
+    ("frame", "tried"),
+    [("training_step", "--batch-size 4 --grad-accum 2"), ("evaluation_loop", "--eval-batch-size 4")],
+)
+def test_only_the_batch_of_the_phase_that_failed_is_changed(frame, tried):
+    command = ["python", "t.py", "--batch-size", "8", "--eval-batch-size", "8", "--grad-accum", "1"]
+    log = f'Traceback (most recent call last):\n  File "transformers/trainer.py", line 9, in {frame}\n'
+    failed = replace(FAILED, command=command, output=[(1, f"{log}RuntimeError: {OUT_OF_MEMORY}")])
+    changes = [one["change"] for one in conducted(ScriptedBench(lambda _: failed)).details["trials"][1:]]
+    assert changes[0] == tried
+    assert {change.split()[0] for change in changes} == {tried.split()[0]}
+
+
+def test_a_pass_whose_loss_is_nan_is_no_pass():
+    lines = "\n".join(f"step {step} loss {'nan' if step else 2.5}" for step in range(20))
+    report = conducted(ScriptedBench(lambda change: replace(PASSED, output=[(1, lines)]) if change else FAILED))
+    assert (report.details["trials"][1]["result"], report.details["working_command"]) == ("nan-loss", None)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "steps", "batches", "is_past"), [(300, 150, 150, True), (299, 900, 900, False), (900, 149, 900, False)]
+)
+def test_a_long_trial_is_stopped_only_well_past_the_failure_in_time_and_in_steps(seconds, steps, batches, is_past):
+    original = observe(replace(FAILED, seconds=100, vitals=[Vitals(1, steps=50, batches=50)]), built_in())
+    assert is_well_past(original, seconds, Progress(steps, batches)) == is_past
+
+
+def test_the_report_says_that_a_trial_was_stopped_early():
+    cut = replace(PASSED, status=-9, seconds=120, stopped_by="enough")
+    report = conducted(ScriptedBench(lambda change: cut if change else FAILED))
+    assert report.details["trials"][1]["stopped_early"]
+    assert "was not run to its end. It was stopped after 120 s" in " ".join(report.sections[-2].paragraphs)

@@ -8,8 +8,10 @@ import pytest
 import reports
 from jobs.benches import RECORDINGS, replayed_proof, stored
 
-from gpuwhy.commands.run import explain_run
+from gpuwhy.commands.run import diagnose, explain_run
 from gpuwhy.jobs.prove import experiments
+from gpuwhy.jobs.prove.advised import has_experiment
+from gpuwhy.jobs.readings.facts import observe
 from gpuwhy.jobs.record.recording import HostRecord
 from gpuwhy.knowledge.catalog import built_in
 from gpuwhy.model import LANGUAGES
@@ -109,3 +111,10 @@ def test_another_containers_kill_is_not_taken_for_ours():
 def test_only_a_hardware_xid_blames_the_card(xid, cause):
     cards = stored("run-own-kernel")[1]["run"].cards
     assert answer(explained("own-kernel", cards=[replace(cards[0], xids=(xid,))])) == cause
+
+
+@pytest.mark.parametrize(("name", "is_offered"), [("label-too-large", True), ("neighbour", False)])
+def test_prove_is_offered_only_where_it_has_something_to_try(name, is_offered):
+    seen = observe(stored("run-" + name)[1]["run"], built_in())
+    assert has_experiment(diagnose(seen), seen) == is_offered
+    assert is_offered or "gpuwhy prove" not in render_text(explained(name))

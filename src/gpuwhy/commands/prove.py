@@ -71,7 +71,7 @@ def _with_cure(best: RankedCause, change: Change, seen: ObservedRun) -> RankedCa
     cure = Repair(said, code=experiment.code) if experiment.code else repair_for(change.rerun, seen.recording, said)
     if made:
         code = "\n".join(one.code for one in made if one.code)
-        cure = cure._replace(text=reduce(then, [*(one.text for one in made), said]), code=code or None)
+        cure = cure._replace(text=reduce(then, [said, *(one.text for one in made)]), code=code or None)
     done = {*experiment.actions, *(one.action for one in made if one.action)}
     others = [one for one in best.repairs if one.action not in done and rerun_of(one, seen) != change.rerun]
     return best._replace(repairs=said_once([cure._replace(kind="exact"), *others[:_REPAIRS_BESIDE_A_CURE]]))

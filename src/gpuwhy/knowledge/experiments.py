@@ -56,5 +56,5 @@ def fix_experiment(cause: str) -> Experiment:
     return Experiment("fix", "experiment.the-diagnosis-fixes", repairs={cause: _FIX_WORKS}, hides=hides)
 
 
-def is_repeatable(cause: str) -> bool:
-    return cause in table("experiments")["repeatable"]
+def is_repeatable(cause_or_rule: str) -> bool:
+    return cause_or_rule in table("experiments")["repeatable"]

@@ -54,6 +54,18 @@ def test_each_trial_starts_from_the_real_files(place, tmp_path):
         assert not os.listdir(place.scratch / "changed")
 
 
+def test_an_empty_path_does_not_exist_as_cuda_expects_when_it_starts(place):
+    source = """
+        import os
+        for call in (os.unlink, os.stat, os.mkdir, os.rmdir, open):
+            try:
+                call("")
+            except OSError as error:
+                print(type(error).__name__)
+    """
+    assert try_out(place, source).out.split() == ["FileNotFoundError"] * 5
+
+
 def test_a_large_file_is_read_back_whole_after_a_rename(place, tmp_path):
     (tmp_path / "big").write_bytes(bytes(COPIED_TO_RENAME) + b"end")
     assert try_out(place, "import os; os.rename('big', 'old'); print(open('old', 'rb').read()[-3:])").out == "b'end'\n"

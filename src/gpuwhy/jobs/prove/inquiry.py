@@ -270,6 +270,7 @@ class Inquiry:
     def _fails_alike(self) -> bool:
         """Whether the failure is of a kind that does not come and go, and every run as given agreed in its figures."""
         is_steady = sum(chance for cause, chance in self._chances.items() if is_repeatable(cause)) >= LIKELY_CHANCE
+        is_steady = is_steady or any(is_repeatable(best.rule) for best in self._diagnosis.causes[:1])
         first, *later = (measures_of(trial.seen) for trial in self.trials if trial.change is None)
         return is_steady and not self._is_flaky() and first is not None and later == [first] * max(1, len(later))
 

@@ -40,6 +40,11 @@ _CACHES_AT_HOME = (".cache", ".triton", ".nv", ".cupy", ".keras", "tensorflow_da
 _CACHE_NAME = re.compile(r"torchinductor_.+|(models|datasets)--.+")
 # PyTorch's builder would wait for ever for that of a trial that was ended.
 _BUILD_LOCK = "lock"
+_START_CUDA = """\
+import contextlib, ctypes, os
+with contextlib.suppress(OSError):
+    print(ctypes.CDLL("libcuda.so.1").cuInit(0))
+"""
 _HOOK = """\
 import sys
 sys.path.insert(0, FOLDER)
@@ -159,16 +164,18 @@ def is_available(command: Sequence[str]) -> bool:
 
 @functools.lru_cache(maxsize=None)
 def _works() -> bool:
-    """It is tried, since containers and security settings take parts away."""
+    """It is tried, since containers and security settings take parts away, and a driver may need what is withheld."""
     if sys.platform != "linux" or not _best_disk():
         return False
-    command = [sys.executable, "-I", "-S", "-c", "import os; open('trial', 'w').close(); os.stat('trial')"]
+    command = [sys.executable, "-I", "-S", "-c", _START_CUDA]
     try:
+        bare = subprocess.run(command, capture_output=True, timeout=60)
+        command[-1] += "open('trial', 'w').close(); os.stat('trial')"
         with tempfile.TemporaryDirectory() as folder, Throwaway() as place, place.trial(command, os.environ, {}) as one:
             ended = subprocess.run(
                 one.launcher + command, env=one.environment, cwd=folder, capture_output=True, timeout=60
             )
-            return ended.returncode == 0 and not os.listdir(folder)
+            return ended.returncode == 0 and ended.stdout == bare.stdout and not os.listdir(folder)
     except (OSError, subprocess.TimeoutExpired):
         return False
 

@@ -123,11 +123,12 @@ def _how_far(inquiry: Inquiry) -> Iterator[Phrase]:
         return
     if inquiry.is_repeatable:
         yield phrase("prove.repeatable")
-    if STARVED in original.by_fault:
-        yield phrase("prove.faster", times=f"{speed_gain(passes[0], original):.1f}")
     if passes[0].recording.stopped_by == "enough":
         then, now = original.recording, passes[0].recording
         yield phrase("prove.cut-short", seconds=round(now.seconds), failed_seconds=round(then.seconds))
+        # Of a whole run the table has the time. A short one's rate would count batches that were loaded ahead.
+        if STARVED in original.by_fault:
+            yield phrase("prove.faster", times=f"{speed_gain(passes[0], original):.1f}")
 
 
 def _failures(inquiry: Inquiry) -> Iterator[Phrase]:
