@@ -24,6 +24,7 @@ from gpuwhy.web.wording import PageCatalog
 WRITER = Writer("en", PageCatalog())
 CONFIG = (Path(__file__).parents[2] / "examples/llama-8b/config.json").read_bytes()
 COMPUTER = {"packages": "torch", "gpu": "RTX 3060", "driver": "560.94", "system": "windows", "python": "3.11"}
+PORTABLE = r'File "C:\ComfyUI\python_embeded\Lib\site-packages\torch\a.py", line 3' + "\n"
 OWN_FLAGS = "gpu|driver|os|python-version|cuda|cudnn|extra|engine|context|parallel|answer|encoding|format|cache-type"
 FOR_A_TERMINAL = re.compile(
     rf"(?<![\w-])(?:--(?:{OWN_FLAGS})|-r)(?![\w-])|gpuwhy the folder|\| gpuwhy|command that (?:it|this) prints"
@@ -110,6 +111,23 @@ def test_an_illegal_access_starts_with_a_variable_in_the_readers_own_shell():
     assert "export " not in body
 
 
+def test_a_build_chosen_blindly_can_be_checked_for_an_apps_own_python():
+    body = shown_for(PORTABLE + "AssertionError: Torch not compiled with CUDA enabled")
+    form = json.loads(html.unescape(re.search('data-fill="(.*?)"', body)[1]))
+
+    reply = reply_to(stack={**COMPUTER, **form, "gpu": "GTX 1060"})
+
+    assert "+cu126" in json.loads(reply["json"])["plans"][0]["install_command"]
+    assert r"<code>.\python_embeded\python.exe</code> in place of" in reply["body"]
+
+
+def test_a_new_driver_is_not_called_useless_under_a_fix_that_asks_for_one():
+    body = shown_for(PORTABLE + "Driver Version: 451.67\nRuntimeError: operator torchvision::nms does not exist")
+
+    assert "Update the NVIDIA driver" in body
+    assert "Reinstalling the driver" not in body
+
+
 def test_a_plan_that_takes_conda_says_how_to_get_it_with_the_right_python():
     body = reply_to(stack={**COMPUTER, "packages": "tensorflow==2.15.0", "python": "3.10.4"})["body"]
 
@@ -168,6 +186,16 @@ def test_a_computer_that_is_not_known_gets_a_request_and_no_command(typed, field
 )
 def test_a_field_that_does_not_matter_may_stay_empty(typed):
     assert "json" in reply_to(stack={**COMPUTER, **typed})
+
+
+@pytest.mark.parametrize("gpu", ["RTX 5070", "RX 7900 XTX", "Arc A770", "M2"])
+def test_the_install_tab_shows_every_command_of_the_report(gpu):
+    reply = reply_to(stack={**COMPUTER, "packages": "torch==2.4.1+cu121 torchvision==0.15.2", "gpu": gpu})
+
+    report, shown = json.loads(reply["json"]), html.unescape(reply["body"])
+    commands = [fix["command"] for finding in report["findings"] for fix in finding["fixes"] if fix["command"]]
+    assert all(one in shown for one in (*commands, report["plans"][0]["install_command"]))
+    assert not FOR_A_TERMINAL.search(words(reply["body"]))
 
 
 def test_the_install_tab_accepts_every_command_that_it_gives():

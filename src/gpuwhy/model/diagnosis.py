@@ -47,6 +47,7 @@ class Repair(NamedTuple):
     needs: tuple[str, ...] = ()
     action: str | None = None
     rerun: Rerun | None = None
+    updates_driver: bool = False
 
 
 class Check(NamedTuple):

@@ -62,6 +62,8 @@ class Advisor:
         for other in in_code[:1]:
             repairs[:0] = [one for one in self._repairs(other.rule, _values(other.met, self._shared)) if one.code]
         wont_help = next(filter(None, (self._applying(voice, "wont_help", values) for voice in advisers)), [])
+        if any(one.updates_driver for one in repairs) and not cause.startswith("driver."):
+            wont_help = []  # Most other causes say that a new driver is of no use.
         checked = voices[:1] if confidence == "certain" else advisers
         return RankedCause(
             cause,

@@ -39,7 +39,9 @@ def planned_repairs(said: Phrase, requirements: str, command: Callable[[str], st
     repairs = []
     for at, (plan, needs) in enumerate(fresh_plans(wishes, stack)):
         text = in_turn(phrase("resolve.for-older-cards") if at else said, *first_steps(plan), *conditions(needs))
-        repairs.append(Repair(text, command(install_command(plan, stack.system))))
+        repairs.append(
+            Repair(text, command(install_command(plan, stack.system)), updates_driver="driver" in plan.steps)
+        )
     asking = join(["gpuwhy", "resolve", *requirements.split()], stack.windows)
     return repairs or [Repair(phrase("resolve.ask-there", said=said), asking)]
 

@@ -20,6 +20,7 @@ from gpuwhy.web.buttons import question_buttons
 from gpuwhy.web.wording import FIELDS
 
 _RESOLVE = "gpuwhy resolve "
+_CUDA_BUILD = re.compile(r"pip install .*download\.pytorch\.org/whl/cu.*")
 # Matched in the finished HTML, where all quoted text is escaped.
 _OWN_COMMAND = re.compile(r"(?<!<pre>)<code>gpuwhy [^<]*</code>")
 _SIZE_IN_HEADLINE = re.compile(r"(?<=[0-9]) (?=[KMGT]iB[^<]*</h2>)")
@@ -43,9 +44,15 @@ def _packages(fix: Fix) -> list[str]:
     return shlex.split(fix.command)[2:] if fix.command and fix.command.startswith(_RESOLVE) else []
 
 
+def _ends_in_plans(report: Report) -> bool:
+    """For another maker's GPU, each problem may have fixes of its own instead."""
+    has_fixes = [bool(one.fixes) for one in report.findings]
+    return report.fixes_are_plans and has_fixes[-1:] == [True] and sum(has_fixes) == 1
+
+
 def _without_what_leads(report: Report, writer: Writer) -> Report:
     report = replace(report, questions=(), sections=tuple(one for one in report.sections if not one.bar))
-    if not (report.fixes_are_plans and report.findings):
+    if not _ends_in_plans(report):
         return report
     problems = tuple(replace(one, fixes=()) for one in report.findings)
     return replace(report, summary=writer.say("page.use-a-plan"), findings=problems)
@@ -66,7 +73,7 @@ class Steps(Body):
         if follow_up:
             self._leading += panel(self._say("report.next"), self._check(follow_up), "next")
         self._leading += "".join(self._section(one) for one in report.sections if one.bar)
-        if report.fixes_are_plans and report.findings:
+        if _ends_in_plans(report):
             self._leading += self._fixes(report.findings[-1], self.level + 1)
 
     def body(self) -> str:
@@ -86,18 +93,25 @@ class Steps(Body):
 
     def _fix(self, fix: Fix) -> str:
         if packages := _packages(fix):
-            form = literal(json.dumps(install_form(packages, self.report)))
-            return (
-                tag("p", prose(fix.text))
-                + f'<a class="onward" href="#resolve" data-fill="{form}">{self._say("page.to-install")}</a>'
-            )
+            return tag("p", prose(fix.text)) + self._to_install_tab(" ".join(packages), "page.to-install", "onward")
         if self._windows and fix.environment and fix.command == with_environment(fix.environment, "", windows=False):
             shells = {"page.in-cmd": False, "page.in-powershell": True}
             return tag("p", prose(fix.text)) + "".join(
                 tag("p", self._say(key), "remark") + code_block(with_environment(fix.environment, "", True, powershell))
                 for key, powershell in shells.items()
             )
-        return super()._fix(fix) + self._ways_to(fix.needs) + self._new_conda(fix)
+        return super()._fix(fix) + self._ways_to(fix.needs) + self._new_conda(fix) + self._checking(fix)
+
+    def _to_install_tab(self, packages: str, key: str, classes: str = "") -> str:
+        form = literal(json.dumps({"packages": packages, **_computer(self.report)}))
+        return f'<a class="{classes}" href="#resolve" data-fill="{form}">{self._say(key)}</a>'
+
+    def _checking(self, fix: Fix) -> str:
+        """A log seldom tells all that the choice of a CUDA build depends on."""
+        install = _CUDA_BUILD.search(fix.command or "")
+        if not install or self.report.command != "explain" or {"gpu", "driver", "python"} <= {*_computer(self.report)}:
+            return ""
+        return tag("p", self._to_install_tab(install[0], "page.check-command"), "needs")
 
     def _new_conda(self, fix: Fix) -> str:
         """Its own Python is the newest, which the packages of the step may have no build for."""
@@ -120,14 +134,13 @@ class Steps(Body):
         return "".join(lines)
 
 
-def install_form(packages: Sequence[str], report: Report) -> dict[str, str]:
+def _computer(report: Report) -> dict[str, str]:
     """The install tab's fields, as far as the log tells them."""
     from gpuwhy.compat.other_checks import read_computer
     from gpuwhy.compat.stack import read_stack
 
     stack, other, own = read_stack(report.facts), read_computer(report.facts), OwnPython.first_among(report.facts)
     form = {
-        "packages": " ".join(packages),
         "gpu": stack.cards[0].name if stack.cards else other and other.gpu.name,
         "driver": stack.driver.version,
         "system": stack.system,
