@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 from jobs.slips import SLIPS, first_fix, patched, recording, source
+from jobs.supervised import OUT_OF_MEMORY
 from jobs.test_with_torch import PYTHON
 
 from gpuwhy.jobs.edits import EDITORS
-from gpuwhy.jobs.record.python_state import PythonState, Uncaught
+from gpuwhy.jobs.record.python_state import Holdings, PythonState, Uncaught
 from gpuwhy.jobs.record.recording import CardRecord, Recording
 from gpuwhy.jobs.record.variables import Scope, Thing, Variables
 from gpuwhy.knowledge.catalog import built_in
@@ -45,9 +46,9 @@ NO_SUCH_CARD = "RuntimeError: CUDA error: invalid device ordinal"
 TWO_DEVICES = "RuntimeError: Expected all tensors to be on the same device, but found at least two devices, "
 
 
-def fix_for(error, command="python train.py", files=(), cards=1, things=(), code="go()\n"):
+def fix_for(error, command="python train.py", files=(), cards=1, things=(), code="go()\n", **read):
     scope = Scope("/job/train.py", code.count("\n"), dict(things))
-    state = PythonState(exception=Uncaught((), message=error), at_failure=Variables((scope,)))
+    state = PythonState(exception=Uncaught((), message=error), at_failure=Variables((scope,)), **read)
     texts = {"/job/train.py": code, **{"/job/" + name: text for name, text in dict(files).items()}}
     seen = [CardRecord(index) for index in range(cards)]
     return first_fix(
@@ -96,3 +97,19 @@ def test_a_tensor_on_the_cpu_is_not_blamed_for_two_cards():
 
 def test_a_file_that_no_longer_parses_keeps_the_general_fix():
     assert fix_for(TWO_DEVICES + "cuda:0 and cpu!", code="def (\n").text.startswith("Move the model")
+
+
+@pytest.mark.parametrize(
+    ("code", "added"),
+    [
+        ("def validate():\n    model.eval()\n    model(x)\n", "+@torch.no_grad()"),
+        ("for x in batches:\n    model(x)\n", "+with torch.no_grad():"),
+        ("model.eval()\nfor x in batches:\n    model(x).backward()\n", None),
+        ("def learn():\n    loss.backward()\ndef main():\n    model.eval()\n    learn()\n", None),
+        ("step().backward()\ndef step():\n    return model(x)\n", None),
+    ],
+)
+def test_gradients_are_turned_off_only_where_nothing_learns(code, added):
+    fix = fix_for(OUT_OF_MEMORY, code="import torch\n" + code, holdings=Holdings(1, with_graph=True))
+
+    assert added in fix.code if added else "no_grad" not in f"{fix.text} {fix.code}"

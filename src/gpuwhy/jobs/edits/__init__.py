@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 from typing import Callable, Union
 
-from gpuwhy.jobs.edits import arguments, arrays, dataset, devices, kept, precision, processes, ranges, scaler
+from gpuwhy.jobs.edits import arguments, arrays, dataset, devices, kept, precision, processes, ranges, scaler, sizes
 from gpuwhy.jobs.edits.scene import Scene
 from gpuwhy.jobs.readings.observed_run import ObservedRun
 from gpuwhy.jobs.settings.repairs import repair_for
@@ -60,13 +60,14 @@ _ALL: tuple[Editor, ...] = (
     scaler.optimizer_last,
     scaler.scale_loss,
     scaler.unscale_once,
+    sizes.fit_layer,
 )
 EDITORS = {editor.__name__.replace("_", "-"): editor for editor in _ALL}
 
 
 def with_edits(cause: RankedCause, seen: ObservedRun) -> RankedCause:
     """The first fix that can be spelt out goes first."""
-    for repair in (one for one in cause.repairs if one.action in EDITORS):
+    for repair in (one for one in (*kept.needless_graph(cause, seen), *cause.repairs) if one.action in EDITORS):
         # Code that an editor did not foresee must not cost the user the answer.
         with contextlib.suppress(Exception):
             if spelt := _spelt_out(repair, Scene(seen)):

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from gpuwhy.jobs.edits.scene import Scene, Site, listed
-from gpuwhy.jobs.edits.script import LOOPS, calls, every
-from gpuwhy.model.diagnosis import Phrase, phrase
+from gpuwhy.jobs.edits.script import LOOPS, Script, called, calls, every
+from gpuwhy.jobs.readings.observed_run import ObservedRun
+from gpuwhy.model.diagnosis import Phrase, RankedCause, Repair, phrase
+
+_LEARNING = re.compile(r"(?i)(?:\.(?:backward|grad|step|fit)|trainer.*\.train)$")
 
 
 def keep_less(scene: Scene) -> Phrase | None:
@@ -42,14 +46,35 @@ def _put_into(site: Site, name: str) -> list[ast.expr]:
 
 
 def no_grad(scene: Scene) -> None:
-    """Around the widest loop or function that holds the failure and learns nothing."""
-    site = next((one for one in scene.sites if getattr(one.function, "name", "") != "forward"), None)
-    if not site or not site.script.imports_torch:
+    """Around the widest function or loop that holds the failure and learns nothing."""
+    never_learns = not any(_learns(scene, script, script.tree) for script in scene.scripts)
+    for site in (one for one in scene.sites if getattr(one.function, "name", "") != "forward"):
+        script, function = site.script, site.function
+        if not script.imports_torch or not (never_learns or calls("eval", function)):
+            continue
+        blocks = [site.statement, *(one for one in script.around(site.statement) if isinstance(one, LOOPS))]
+        quiet = [one for one in blocks if not _learns(scene, script, one)]
+        if isinstance(function, ast.FunctionDef) and not _learns(scene, script, function):
+            script.insert(function, "@torch.no_grad()")
+        elif (len(quiet) > 1 or never_learns) and script.stands_alone(quiet[-1]):
+            script.put_under(quiet[-1], "with torch.no_grad():")
         return
-    blocks = [site.statement, *(one for one in site.script.around(site.statement) if isinstance(one, LOOPS))]
-    quiet = [one for one in blocks if not calls("backward|grad|step|fit|train", one)]
-    function = site.function
-    if isinstance(function, ast.FunctionDef) and calls("eval", function) and not calls("backward|grad|step", function):
-        site.script.insert(function, "@torch.no_grad()")
-    elif (len(quiet) > 1 or not calls("backward", function)) and quiet and calls("eval", function):
-        site.script.put_under(quiet[-1], "with torch.no_grad():")
+
+
+def _learns(scene: Scene, script: Script, block: ast.AST) -> bool:
+    """Whether it needs gradients, also through the user's other functions."""
+    functions = [(owner, one) for owner in scene.scripts for one in every(ast.FunctionDef, owner.tree)]
+    reached: list[tuple[Script, ast.AST]] = [(script, block)]
+    for owner, node in reached:
+        made = every(ast.Call, node)
+        if any(_LEARNING.search(owner.text(call.func)) for call in made):
+            return True
+        reached += [pair for pair in functions if pair[1].name in map(called, made) and pair not in reached]
+    return False
+
+
+def needless_graph(cause: RankedCause, seen: ObservedRun) -> tuple[Repair, ...]:
+    """A model in evaluation mode that ran out of memory while it recorded a graph."""
+    held = seen.recording.state.holdings
+    is_needless = cause.cause == "gpu-memory.workload" and held and held.with_graph and not held.training_mode
+    return (Repair(phrase("edits.no-grad"), action="no-grad"),) if is_needless else ()
