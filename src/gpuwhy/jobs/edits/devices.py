@@ -287,7 +287,8 @@ def _layer(scene: Scene, layer: Thing, gpu: str) -> Phrase | None:
             ):
                 device = _device(site, gpu, beside=False)
                 site.before_the_loops(model.path, f"{model.path}.to({device})")
-                _data(scene, site, gpu)
+                if model in site.models():
+                    _data(scene, site, gpu)
                 return phrase(
                     "edits.part-on-cpu" if model.thing.gpu else "edits.left-on-cpu", names=listed([model.path])
                 )
