@@ -1,20 +1,29 @@
 """The first fix, followed to the letter, makes a script with a common slip run."""
 
+import gzip
+import json
 import subprocess
 from pathlib import Path
 
 import pytest
+from jobs.benches import RECORDINGS
 from jobs.slips import SLIPS, first_fix, patched, recording, source
 from jobs.supervised import OUT_OF_MEMORY
 from jobs.test_with_torch import PYTHON
 
-from gpuwhy.jobs.edits import EDITORS
+from gpuwhy.jobs.edits import EDITORS, with_edits
+from gpuwhy.jobs.readings.facts import observe
 from gpuwhy.jobs.record.python_state import Holdings, PythonState, Uncaught
 from gpuwhy.jobs.record.recording import CardRecord, Recording
 from gpuwhy.jobs.record.variables import Scope, Thing, Variables
 from gpuwhy.knowledge.catalog import built_in
+from gpuwhy.model import LANGUAGES
+from gpuwhy.model.codec import from_json
+from gpuwhy.model.diagnosis import RankedCause, Repair, phrase
 
 WITHOUT_A_GPU = [name for name, slip in SLIPS.items() if slip["fails_on"] in ("cpu", "meta")]
+# What each did on an H100, and the mended script that then ran there.
+ON_A_GPU = json.loads(gzip.decompress((RECORDINGS / "slips.json.gz").read_bytes()))
 
 
 def statuses(folders):
@@ -34,6 +43,42 @@ def test_the_first_fix_cures_each_slip_in_a_real_pytorch(tmp_path):
         (folder / "train.py").write_text(patched(text, first_fix(recording(folder)).code), encoding="utf-8")
 
     assert statuses(scripts) == dict.fromkeys(WITHOUT_A_GPU, 0)
+
+
+def recorded(name):
+    return from_json(Recording, ON_A_GPU[name]["recording"])
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, slip in SLIPS.items() if slip["fails_on"] == "gpu" or name in ON_A_GPU]
+)
+def test_the_first_fix_is_the_one_that_cured_the_slip_on_a_gpu(name):
+    fixes = [first_fix(recorded(name), language) for language in LANGUAGES]
+
+    assert {patched(source(name), fix.code) for fix in fixes} == {ON_A_GPU[name]["cured"]}
+    assert all("train.py" in fix.text for fix in fixes)
+
+
+def test_the_line_that_waits_during_a_capture_is_named():
+    assert "line 16 waits for the GPU" in first_fix(recorded("item-in-a-graph")).text
+
+
+@pytest.mark.parametrize(
+    ("name", "action", "added"),
+    [
+        ("losses-kept-with-their-graphs", "keep-less", "+        total += loss.detach()"),
+        ("losses-kept-with-their-graphs", "no-grad", "+@torch.no_grad()\n def validate"),
+        ("outputs-kept-on-the-card", "keep-less", "device=device)).detach().cpu())"),
+        ("whole-data-set-on-the-card", "batch-by-batch", "+data = TensorDataset(torch.from_numpy(images), labels)"),
+        ("whole-data-set-on-the-card", "batch-by-batch", "+    y = y.to(device)"),
+    ],
+)
+def test_what_fills_the_card_is_kept_off_it(name, action, added):
+    """These jobs capped their own memory, so their first fix is to lift the cap, and the editor is asked directly."""
+    said = phrase("explain.as-is", text=action)
+    cause = RankedCause("gpu-memory.leak", "", "likely", said, repairs=(Repair(said, action=action),))
+
+    assert added in with_edits(cause, observe(recorded(name), built_in())).repairs[0].code
 
 
 def test_some_fix_names_each_editor():
