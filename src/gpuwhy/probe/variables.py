@@ -29,7 +29,12 @@ def take(frames: Any, is_users: Any, with_ranges: bool) -> Any:
     ]
     below = itertools.takewhile(lambda frame: not is_users(frame.f_code.co_filename), (one for one, _ in frames[::-1]))
     layer = next((frame for frame in below if _is(frame.f_locals.get("self"), reader.module)), None)
-    return {"scopes": scopes, "layer": reader.scope(layer) if layer else {}}
+    found = {"scopes": scopes, "layer": reader.scope(layer) if layer else {}, "handed": {}}  # type: Any
+    # A data set that is made in the call to a trainer has no variable of the user's.
+    for (caller, _), (frame, _) in zip(frames, frames[1:]) if with_ranges else ():
+        if is_users(caller.f_code.co_filename) and frame.f_code.co_name in ("train", "fit"):
+            found["handed"] = reader.scope(frame)
+    return found
 
 
 def _is(value: Any, kinds: Any) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import math
 import re
+from typing import Callable
 
 from gpuwhy.jobs.edits.precision import losses
 from gpuwhy.jobs.edits.scene import Scene, listed
@@ -15,20 +16,36 @@ from gpuwhy.model.diagnosis import Phrase, phrase
 _LOSSES = r"cross_entropy|nll_loss|CrossEntropyLoss|NLLLoss"
 _LABELS = re.compile(r"(?i)(?:label|target|mask|class|rating|(?<![a-z])y[sb]?(?![a-z]))[\w'\]]*$|tensors\[1\]$")
 _IDS = re.compile(r"(?i)(?:ids|token|input|data|corpus|(?<![a-z])x[sb]?(?![a-z]))[\w'\]]*$|tensors\[0\]$")
+_OTHER_MASKS = re.compile(r"(?i)attention|attn|padding")
+_NOT_LABELS = re.compile(r"(?i)len|ind|idx|ids|user|item|token|size|group")
+_MARKED = re.compile(r"(?i)ignore|void|unlabel|^(?:\w*(?:mask|label|target|seg)\w*|y)\[")
+_REPEATS = 4
 _POSITIONS = re.compile(r"(?i)pos|wpe")
 _SKIPPED_BY_DEFAULT, _VOID = -100, 255
 _ARRAYS = ("tensor", "numpy", "numbers")
 
 
-def _numbers(scene: Scene, named: re.Pattern[str]) -> list[tuple[str, Thing]]:
+def _things(scene: Scene, *kinds: str) -> list[tuple[str, Thing]]:
+    handed = scene.seen.recording.state.at_failure.handed.items()
+    return scene.things(*kinds) + [(re.sub(r"^self\.", "", path), one) for path, one in handed if one.kind in kinds]
+
+
+def _numbers(scene: Scene, fits: Callable[[str, Thing], object]) -> list[tuple[str, Thing]]:
     """Largest first, since one batch may lack the extremes."""
-    found = [(path, one) for path, one in scene.things(*_ARRAYS) if one.extremes and named.search(path)]
-    found += [(path, one) for path, one in scene.things("labels") if one.extremes and named is _LABELS]
+    found = [(path, one) for path, one in _things(scene, *_ARRAYS, "labels") if one.extremes and fits(path, one)]
     return sorted(found, key=lambda pair: (-math.prod(pair[1].shape), len(pair[0])))
 
 
+def _are_labels(path: str, numbers: Thing) -> bool:
+    """Under another name, labels are the one number that a data set keeps for each sample, and they repeat."""
+    if numbers.kind == "labels" or _LABELS.search(path):
+        return not _OTHER_MASKS.search(path)
+    repeats = len(numbers.shape) == 1 and numbers.shape[0] > _REPEATS * numbers.extremes[-1]
+    return repeats and "dataset." in path and not _NOT_LABELS.search(path.rpartition(".")[2])
+
+
 def _model(scene: Scene) -> Thing | None:
-    return max((thing for _, thing in scene.things("module")), key=lambda one: one.weights, default=None)
+    return max((thing for _, thing in _things(scene, "module")), key=lambda one: one.weights, default=None)
 
 
 def fit_labels(scene: Scene) -> Phrase | None:
@@ -39,7 +56,7 @@ def fit_labels(scene: Scene) -> Phrase | None:
     classes = min(widths) if widths else model.outputs if model else 0
     if len(set(widths)) > 1:
         return None
-    for path, labels in _numbers(scene, _LABELS) if classes > 1 else ():
+    for path, labels in _numbers(scene, _are_labels) if classes > 1 else ():
         lowest, second, below_highest, high = labels.extremes
         low = second if lowest == _SKIPPED_BY_DEFAULT else lowest
         values = {"names": listed([path]), "low": low, "high": high, "classes": classes}
@@ -57,6 +74,21 @@ def fit_labels(scene: Scene) -> Phrase | None:
             _recount(scene, path, labels, f"// {_VOID}")
         if low < 0 or high >= classes:
             return phrase("edits.renumber-labels", last=classes - 1, **values)
+    return _written_mark(scene, classes) if scene.seen.all("index.label") and 1 < classes <= _VOID else None
+
+
+def _written_mark(scene: Scene, classes: int) -> Phrase | None:
+    """Labels that are made batch by batch are only on the card by now, but the code may show a mark being set."""
+    if any(argument(call, None, "ignore_index") for _, call in scene.calls(_LOSSES)):
+        return None
+    for script in scene.scripts:
+        for one in every(ast.Assign, script.tree):
+            target, mark = script.text(one.targets[0]), script.text(one.value)
+            if mark in ("255", "-1") and _MARKED.search(target):
+                for owner, call in scene.calls(_LOSSES):
+                    owner.set_keyword(call, "ignore_index", mark)
+                where = {"file": script.name, "line": one.lineno}
+                return scene.if_changed(phrase("edits.mark-in-the-code", mark=mark, classes=classes, **where))
     return None
 
 
@@ -174,7 +206,7 @@ def _shorten(scene: Scene, rows: int) -> Phrase | None:
 
 
 def _enlarge(scene: Scene, rows: int) -> Phrase | None:
-    for path, ids in _numbers(scene, _IDS):
+    for path, ids in _numbers(scene, lambda path, one: one.kind != "labels" and _IDS.search(path)):
         if ids.extremes[0] >= 0 and ids.extremes[-1] >= rows:
             needed = ids.extremes[-1] + 1
             model, made = _model(scene), scene.calls("Embedding")

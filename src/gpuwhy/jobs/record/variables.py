@@ -57,7 +57,11 @@ class Scope:
 
 @dataclass(frozen=True)
 class Variables:
-    """`scopes` come innermost first. `layer` holds the variables of the library's module that failed, if one did."""
+    """`scopes` come innermost first. `layer` holds the variables of the library's module that failed, if one did.
+
+    `handed` holds those of a trainer that the job called.
+    """
 
     scopes: tuple[Scope, ...] = ()
     layer: dict[str, Thing] = field(default_factory=dict)
+    handed: dict[str, Thing] = field(default_factory=dict)
