@@ -42,6 +42,7 @@ def observe(recording: Recording, catalog: Catalog) -> ObservedRun:
     if ended == "went-wrong":
         seen.by_fault = silent.fault_facts(seen)
         seen.facts = list(dict.fromkeys(chain(silent.background(seen), *seen.by_fault.values())))
+        seen.facts.append(reading("run.went-wrong", ""))
     elif ended == "failed":
         for reader in _READERS:
             seen.facts += list(reader(seen))
