@@ -62,10 +62,15 @@ class Example(NamedTuple):
     calibrates: bool = False
 
 
+def labels_of(row: dict[str, Any]) -> list[str]:
+    """A vague report is shown with each rival, and as often with its commonest cause, so that it teaches doubt."""
+    return [cause for rival in row.get("or", ()) for cause in (row["cause"], rival)] or [row["cause"]]
+
+
 def examples() -> Iterator[Example]:
     for path in sorted((BENCHMARKS / "invented").glob("*.jsonl")):
         rows = map(json.loads, filter(None, path.read_text(encoding="utf-8").split("\n")))
-        yield from (Example(row["text"], row["cause"]) for row in rows)
+        yield from (Example(row["text"], cause) for row in rows for cause in labels_of(row))
     for case in (case for folder in own_folders() for case in read_cases(folder)):
         accepted = case.accepted if case.found_by_symptom else frozenset()
         calibrates = bool(accepted) and int(case.path.parent.name.rpartition("-")[2]) >= FIRST_CALIBRATING_ROUND

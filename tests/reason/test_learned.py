@@ -7,7 +7,7 @@ import pytest
 from command_line import ROOT
 
 from gpuwhy import explain
-from gpuwhy.commands.explain import explain_paths
+from gpuwhy.commands.explain import explain_paths, explain_text
 from gpuwhy.knowledge.catalog import built_in
 from gpuwhy.knowledge.toml_files import HOME
 from gpuwhy.model.kinds.learned import HEALTHY
@@ -15,7 +15,7 @@ from gpuwhy.present.formats.html import render_html
 from gpuwhy.present.formats.json_format import render_json
 from gpuwhy.present.formats.markdown import render_markdown
 from gpuwhy.present.formats.text import render_text
-from gpuwhy.reason.learned.table import FILE, built_in_table
+from gpuwhy.reason.learned.table import FILE, Table, built_in_table
 
 OTHERS_HOLD_IT = (
     "RuntimeError: CUDA out of memory. Tried to allocate 392.00 MiB (GPU 0; 23.69 GiB total capacity; 0.91 GiB "
@@ -47,6 +47,73 @@ def test_a_post_with_no_error_gets_a_cause_and_is_told_how(post, cause):
     assert (best.cause, [one.line for one in best.evidence]) == (cause, [1])
     assert best.confidence != "certain"
     assert "judged from reports" in report.notes[0]
+
+
+@pytest.mark.parametrize(
+    "post",
+    [
+        "My GPU is not detected.",
+        "The program does not see the GPU",
+        "GPUが認識されません。",
+        "GPU가 인식되지 않습니다.",
+        "检测不到我的GPU。",
+    ],
+)
+def test_a_gpu_that_is_not_found_gets_its_rival_causes_and_questions(post):
+    report = explain_text(post)
+
+    assert {"install.cpu-build", "device.not-visible"} <= {one.cause for one in report.findings}
+    assert report.questions
+
+
+@pytest.fixture(params=["not-gpu", "harmless"])
+def dismissal(request, monkeypatch):
+    """What a model says of everything, however it was trained."""
+    monkeypatch.setattr(Table, "chances", lambda *_: {request.param: 0.99})
+    return request.param
+
+
+@pytest.mark.parametrize(
+    "post",
+    [
+        "gpu not found",
+        "help: gpu not found",
+        "\ufeffI downloaded it today.\r\n\r\nThe card is not used.\r\n",
+        "My GPU is not detected\nOS: Windows 11\nRTX 3060\ndriver 551.23",
+        "ダウンロードしたアプリが途中で固まります",
+        "학습이 중간에 멈춰요",
+        "显卡用不了",
+    ],
+)
+def test_no_model_can_dismiss_a_bare_complaint(dismissal, post):
+    report = explain_text(post)
+
+    assert report.outcome == "unknown"
+    # "Not found" may be a program's own message, and then the symptom is known.
+    assert [one.id for one in report.questions] == ["symptom"] * ("not found" not in post)
+
+
+@pytest.mark.parametrize(
+    "post",
+    [
+        "The download stops halfway.",
+        "パスワードを忘れてしまいました。",
+        "My card looks idle, but the job does finish.",
+        "What does my log mean?\nfrob_loader: skipping a second copy of the sprocket table",
+    ],
+)
+def test_a_printed_line_an_everyday_subject_or_a_working_job_allows_a_dismissal(dismissal, post):
+    assert explain(post).outcome == dismissal
+
+
+def test_a_complaint_keeps_its_guess_until_a_telling_answer_dismisses_it(monkeypatch):
+    monkeypatch.setattr(Table, "chances", lambda *_: {"not-gpu": 0.8, "host-memory.ram": 0.15})
+    post = "My torch.nn model stops early."
+
+    for answers in ({}, {"changed": "never"}):
+        (guess,) = explain_text(post, answers=answers).findings
+        assert (guess.cause, guess.confidence) == ("host-memory.ram", "possible")
+    assert explain_text(post, answers={"on-cpu": "fails"}).outcome == "not-gpu"
 
 
 def test_the_evidence_is_the_line_that_moved_it():

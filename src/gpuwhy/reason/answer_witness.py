@@ -20,6 +20,8 @@ ANY_OTHER = "other"
 _MISTAKEN = 0.1
 # Answers overlap with one another and with the input, so each counts in part.
 _PART = 0.8
+# The weight from which an answer is more than a leaning.
+_EVIDENCE = 1.0
 
 
 def given_answers(facts: Facts, symptoms: Symptoms, heard: Heard) -> Iterator[Testimony]:
@@ -40,6 +42,11 @@ def given_answers(facts: Facts, symptoms: Symptoms, heard: Heard) -> Iterator[Te
         # The contested causes keep their joint chance, so no other cause gains or loses.
         mean = sum(chances[one] * math.exp(weights[one]) for one in chances) / sum(chances.values())
         yield Testimony(cause, weight - math.log(mean), judged=True, answered=True)
+
+
+def is_borne_out(cause: str, facts: Facts) -> bool:
+    """By one answer that is evidence in itself, such as "it fails on the CPU too"."""
+    return any(fits(question, facts) and _weight([choice], cause) >= _EVIDENCE for question, choice in chosen(facts))
 
 
 def chosen(facts: Facts) -> list[tuple[Record, Record]]:

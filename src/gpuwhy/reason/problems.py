@@ -10,7 +10,7 @@ from gpuwhy.model.report import CONFIDENCES
 from gpuwhy.reason.advice import Advisor
 from gpuwhy.reason.conditions import Fired, fired_rules
 from gpuwhy.reason.fact_index import Facts
-from gpuwhy.reason.ranking import NO_CAUSE
+from gpuwhy.reason.weighing import NO_CAUSE
 
 # Without a card and its driver no reinstall helps, however sure we are that a package is wrong.
 _FIRST_TO_MEND = ("device.not-visible", "driver.not-working")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Iterable, Sequence
 
 from gpuwhy.model import Fact, families
 from gpuwhy.model.diagnosis import Check, Clue, Diagnosis, phrase
@@ -13,11 +13,10 @@ from gpuwhy.reason.learned.witness import learned_model
 from gpuwhy.reason.notes import MOST_NOTES, notes_beside
 from gpuwhy.reason.rule_witness import written_rules
 from gpuwhy.reason.symptoms import MOSTLY, Symptoms, later_exception, priors, sort_symptoms
-from gpuwhy.reason.weighing import UNNAMED, Candidate, Testimony, Witness, weigh
+from gpuwhy.reason.weighing import NO_CAUSE, UNNAMED, Candidate, Testimony, Witness, weigh
 
 WITNESSES = (written_rules, learned_model)
 MOST_CAUSES = 4
-NO_CAUSE = ("harmless", "not-gpu")
 # A runner-up is shown from this chance on; beside a certain answer it would only distract.
 _WORTH_SHOWING = 0.005
 # A wrong dismissal ends the search, so it takes more than a lead. Short of it, causes from this chance on are guessed.
@@ -50,7 +49,8 @@ def rank(facts: Facts, witnesses: Sequence[Witness] = WITNESSES, *, asks: bool =
     causes = [one for one in ranked if one.cause not in NO_CAUSE]
     cleared = {one.cause: one for one in ranked if one.cause in NO_CAUSE}
     leans_away = ranked and {ranked[0].cause, max(ranked, key=lambda one: one.direct_score).cause} <= {*NO_CAUSE}
-    if leans_away and sum(one.chance for one in cleared.values()) >= _to_dismiss(weighed, noise):
+    has_grounds = _has_grounds(cleared.values(), facts)
+    if leans_away and has_grounds and sum(one.chance for one in cleared.values()) >= _to_dismiss(weighed, noise):
         # "Nothing is wrong" claims more than "not the GPU" does.
         claim = ranked[0] if noise or ranked[0].chance >= _DISMISSING_CHANCE else cleared.get("not-gpu", ranked[0])
         diagnosis = _dismissed(advisor, claim, symptoms)
@@ -80,6 +80,15 @@ def _answerable(weighed: list[Candidate], advisor: Advisor) -> list[Candidate]:
     """A user's rule may invent a cause, for which there are words only while that rule speaks."""
     standing = (one for one in weighed if one.cause != UNNAMED and not any(said.refuted for said in one.heard))
     return [one for one in standing if advisor.facts.catalog.general(one.cause) or any(map(advisor.summary, one.rules))]
+
+
+def _has_grounds(cleared: Iterable[Candidate], facts: Facts) -> bool:
+    """Likeness cannot dismiss a bare complaint, because people who wrongly blame the GPU use the same words."""
+    if not facts.has("log.complaint") or any(not said.judged for one in cleared for said in one.heard):
+        return True
+    from gpuwhy.reason.answer_witness import is_borne_out
+
+    return any(is_borne_out(cause, facts) for cause in NO_CAUSE)
 
 
 def _to_dismiss(weighed: list[Candidate], noise: list[Fired]) -> float:

@@ -13,6 +13,7 @@ from gpuwhy.reason.symptoms import Symptoms, mixed_priors
 
 # The cause that nobody named, which keeps what is left of the chance.
 UNNAMED = ""
+NO_CAUSE = ("harmless", "not-gpu")
 # The written weights are cautious: measured on fresh reports, answers from 0.78 up are right well over 85% of the time.
 CERTAIN_CHANCE, LIKELY_CHANCE = 0.99, 0.78
 # One change cures many causes, so a trial proves or masks only the cause that stands out among them.

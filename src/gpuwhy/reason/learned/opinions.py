@@ -9,6 +9,7 @@ from gpuwhy.model.facts import seen_in
 from gpuwhy.model.kinds.learned import HEALTHY, Opinion, Persuasion
 from gpuwhy.reason.fact_index import Facts
 from gpuwhy.reason.learned.features import Feature, features_of
+from gpuwhy.reason.learned.grounds import may_clear_the_gpu
 from gpuwhy.reason.learned.table import Known, Table, built_in_table
 from gpuwhy.reason.learned.voices import is_announcing, is_logged, is_personal, is_prose, is_stamped
 from gpuwhy.reason.symptoms import MOSTLY, priors, set_aside
@@ -29,6 +30,8 @@ def opinions(lines: Sequence[Fact], facts: Facts) -> Iterator[Fact]:
     ranked = list(table.chances(known).items())
     if _has_account(lines, facts):
         yield Fact("log.account")
+    if not _printed(facts) and not may_clear_the_gpu([line.text for line in lines]):
+        yield Fact("log.complaint")
     for cause, chance in ranked[:_MOST_OPINIONS]:
         if chance >= _LEAST_CHANCE:
             yield Opinion(seen_in(), cause, round(chance, 3)).as_fact()
@@ -59,9 +62,13 @@ def _noise(facts: Facts) -> set[tuple[str, int | None]]:
     return noise
 
 
+def _printed(facts: Facts) -> set[tuple[str, int | None]]:
+    return {fact.place for fact in (*facts.in_role("error", "warning", "echo", "harmless"), *facts.all(*_PRINTED))}
+
+
 def _has_account(lines: Sequence[Fact], facts: Facts) -> bool:
     """People write above or below what they paste."""
-    printed = {fact.place for fact in (*facts.in_role("error", "warning", "echo", "harmless"), *facts.all(*_PRINTED))}
+    printed = _printed(facts)
     if not printed and _is_question(lines[0].text, facts):
         return True
     # A script's own messages in Chinese, Japanese or Korean are short, or have a logger's prefix.

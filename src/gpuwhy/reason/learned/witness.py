@@ -11,7 +11,7 @@ from gpuwhy.model.kinds.learned import HEALTHY, Opinion, Persuasion
 from gpuwhy.reason.fact_index import Facts
 from gpuwhy.reason.learned.voices import speaks_of_trouble
 from gpuwhy.reason.symptoms import Symptoms, mixed_priors, priors
-from gpuwhy.reason.weighing import UNLISTED_SHARE, UNNAMED, Heard, Testimony
+from gpuwhy.reason.weighing import NO_CAUSE, UNLISTED_SHARE, UNNAMED, Heard, Testimony
 
 # Added to every chance, so that the model can speak against a cause but never rule it out.
 _DOUBT = 0.005
@@ -65,7 +65,9 @@ def _is_settled(facts: Facts, heard: Heard, is_opened: bool) -> bool:
 
 def _sees_a_failure(chances: Mapping[str, float], lines: list[Persuasion], facts: Facts) -> bool:
     """Any healthy log resembles some report, so an alarm takes a person's account or a line that complains."""
-    best = max(chances, key=lambda cause: chances[cause])
+    # A bare complaint cannot be dismissed, so the model needs another idea of it. With none, the symptom is asked for.
+    usable = [cause for cause in chances if cause not in NO_CAUSE or not facts.has("log.complaint")]
+    best = max(usable, key=lambda cause: chances[cause], default=HEALTHY)
     if best == HEALTHY:
         return False
     if facts.has("log.account") and not facts.has("run.recorded"):

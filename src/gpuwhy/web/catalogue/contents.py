@@ -9,7 +9,7 @@ from gpuwhy.model import LANGUAGES
 from gpuwhy.model.diagnosis import phrase
 from gpuwhy.present.formats.tags import literal, prose
 from gpuwhy.present.wording import Writer
-from gpuwhy.reason.ranking import NO_CAUSE
+from gpuwhy.reason.weighing import NO_CAUSE
 from gpuwhy.web.catalogue.entries import Entry
 from gpuwhy.web.catalogue.pages import invitation, link_list
 from gpuwhy.web.catalogue.rivals import Link

@@ -17,9 +17,9 @@ from gpuwhy.reason.answer_witness import given_answers
 from gpuwhy.reason.conditions import fired_rules
 from gpuwhy.reason.fact_index import Facts
 from gpuwhy.reason.questions import worth_asking
-from gpuwhy.reason.ranking import MOST_CAUSES, NO_CAUSE, WITNESSES
+from gpuwhy.reason.ranking import MOST_CAUSES, WITNESSES
 from gpuwhy.reason.symptoms import sort_symptoms
-from gpuwhy.reason.weighing import UNNAMED, Candidate, weigh
+from gpuwhy.reason.weighing import NO_CAUSE, UNNAMED, Candidate, weigh
 from gpuwhy.sources.logs.reader import read_text
 
 _SYSTEMS = {"windows": "Windows", "linux": "Linux"}
