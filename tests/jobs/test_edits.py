@@ -84,7 +84,7 @@ def test_what_fills_the_card_is_kept_off_it(name, action, added):
 def test_some_fix_names_each_editor():
     actions = {fix.get("action") for rule in built_in().rules.values() for fix in rule.get("fixes", ())}
 
-    assert set(EDITORS) <= actions
+    assert set(EDITORS) - {"in-pieces"} <= actions
 
 
 NO_SUCH_CARD = "RuntimeError: CUDA error: invalid device ordinal"

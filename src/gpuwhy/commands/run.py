@@ -6,7 +6,7 @@ from typing import Collection, Iterator, Sequence
 
 from gpuwhy.commands.run_memory import with_memory_repairs, with_smaller_setting
 from gpuwhy.commands.run_silent import as_run_on_cpu, with_silent_repair
-from gpuwhy.jobs.edits import with_edits
+from gpuwhy.jobs.edits import find_the_batch, with_edits
 from gpuwhy.jobs.prove.advised import has_experiment
 from gpuwhy.jobs.readings.ending import crash_name
 from gpuwhy.jobs.readings.facts import how_it_ended, observe, used_the_gpu
@@ -129,7 +129,10 @@ def _last_words(recording: Recording) -> Iterator[Clue]:
 def _with_own_repairs(diagnosis: Diagnosis, seen: ObservedRun) -> Diagnosis:
     """Advice in the job's own figures and options, for the best cause."""
     for best in diagnosis.causes[:1]:
-        refusal = Refusal.of(seen) if best.cause == "gpu-memory.workload" else None
+        refusal = None
+        if best.cause == "gpu-memory.workload":
+            find_the_batch(seen)
+            refusal = Refusal.of(seen)
         worked_out = refusal and with_memory_repairs(best, refusal)
         if not worked_out and not _is_beyond_options(best, diagnosis.facts, seen.catalog):
             worked_out = with_smaller_setting(best, seen)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import reduce
 from typing import Iterable, Iterator
 
-from gpuwhy.jobs.memory_needs import Needs, Plan, plans
+from gpuwhy.jobs.memory_needs import Needs, Plan, plans, smaller_batches
 from gpuwhy.jobs.readings.observed_run import ObservedRun
 from gpuwhy.jobs.readings.torch_memory import EVALUATING, Refusal
 from gpuwhy.jobs.remedy_code import remedy_code
@@ -16,6 +16,8 @@ from gpuwhy.reason.advice import said_once
 from gpuwhy.support.shell import join
 
 _MOST_PLANS = 3
+# The power of each size that a step grows with at least, and its least useful value.
+_SIZES = {"beams": (1, 1), "length": (1, 64), "image-size": (2, 64)}
 _ACTIONS = {
     "gpu-memory.workload": "smaller-batch",
     "code.fork": "no-workers",
@@ -46,7 +48,9 @@ def with_memory_repairs(cause: RankedCause, refusal: Refusal) -> RankedCause | N
         return cause._replace(repairs=(*repairs, *cause.repairs))
     # A change of the command comes before one of the code, unless that only lowers the batch.
     found = sorted(plans(needs, advice.usable), key=lambda plan: not all(map(advice.settings.turn_on, plan.remedies)))
-    repairs = [advice.repair(plan) for plan in found[:_MOST_PLANS]] or list(advice.shorter())
+    repairs = [advice.repair(plan) for plan in found[:_MOST_PLANS]]
+    if not any(one.rerun for one in repairs):
+        repairs = [*_lean_attention(refusal.seen), *advice.smaller_inputs(), *repairs][:_MOST_PLANS]
     if not repairs:
         return cause if needs.fixed > needs.room or needs.batch == 1 else None
     recording = refusal.seen.recording
@@ -58,7 +62,7 @@ def with_memory_repairs(cause: RankedCause, refusal: Refusal) -> RankedCause | N
 
 
 def with_smaller_setting(cause: RankedCause, seen: ObservedRun) -> RankedCause:
-    """Without live figures: half the batch, or no workers, in the job's own settings."""
+    """Without live figures: a smaller batch or input, or no workers, in the job's own settings."""
     settings = seen.settings
     edits: list[Edit | None] = []
     if cause.cause == "gpu-memory.workload":
@@ -66,8 +70,12 @@ def with_smaller_setting(cause: RankedCause, seen: ObservedRun) -> RankedCause:
         meaning = "evaluation-batch" if is_evaluating and settings.number("evaluation-batch") else "batch"
         old = settings.number(meaning) or 0
         phase = "evaluation" if is_evaluating else "training" if settings.number("accumulation") else ""
+        share = _share_that_fits(seen)
         if old > 1:
-            said, edits = _lowered(settings, meaning, old, old // 2, phase)
+            new = next((one for one in smaller_batches(old) if one <= old * share), 1)
+            said, edits = _lowered(settings, meaning, old, new, phase)
+        elif smaller := next((one for one in _smaller_sizes(seen) if one[3] <= share), None):
+            said, edits = _resized(settings, *smaller[:3]), [settings.set_number(smaller[0], smaller[2])]
     elif cause.cause in _ACTIONS and settings.number("workers"):
         said, edits = phrase("remedy.no-workers", old=settings.number("workers")), [settings.set_number("workers", 0)]
     if not any(edits):
@@ -78,6 +86,43 @@ def with_smaller_setting(cause: RankedCause, seen: ObservedRun) -> RankedCause:
     general = (at for at, one in enumerate(cause.repairs) if one.action == action)
     at = 0 if cause.cause == "host-memory.shm" else min(next(general, 1), 1)
     return cause._replace(repairs=said_once([*cause.repairs[:at], repair._replace(action=action), *cause.repairs[at:]]))
+
+
+def _share_that_fits(seen: ObservedRun) -> float:
+    """Of the failed step. It needed more than the card has, and room for a few blocks like the one that was refused."""
+    asked = max((int(fact.values.get("asked_bytes") or 0) for fact in seen.facts), default=0)
+    card = seen.recording.card
+    # PyTorch allocates layer by layer, so its refused block says little of the whole step.
+    if not asked or not card or not card.total_bytes or seen.all("torch.out-of-memory"):
+        return 1 / 2
+    # JAX takes three quarters of the card.
+    room = card.total_bytes * 3 / 4
+    return min(1 / 4, room / (room + 3 * asked))
+
+
+def _smaller_sizes(seen: ObservedRun) -> Iterator[tuple[str, int, int, float]]:
+    """Each meaning with its old and new value, and the share of the step that is left. The mildest come first."""
+    is_generating = seen.completed.has("memory.generating")
+    for meaning, (power, least) in _SIZES.items():
+        old = (seen.settings.number(meaning) or 0) if is_generating or meaning != "beams" else 0
+        for times in range(1, old.bit_length()):
+            # Networks halve an image several times over.
+            new = (old >> times) // 32 * 32 if meaning == "image-size" else old >> times
+            if new >= least:
+                yield meaning, old, new, (new / old) ** power
+
+
+def _resized(settings: Settings, meaning: str, old: int, new: int) -> Phrase:
+    return phrase(
+        "remedy.shorter" if meaning == "length" else "remedy.lower", name=settings.name(meaning), old=old, new=new
+    )
+
+
+def _lean_attention(seen: ObservedRun) -> Iterator[Repair]:
+    frames = getattr(seen.recording.state.exception, "frames", ())
+    is_in_attention = any(frame.function == "eager_attention_forward" for frame in frames)
+    if is_in_attention and (edit := seen.settings.turn_on("lean-attention")):
+        yield repair_for(seen.settings.rerun([edit]), seen.recording, phrase("remedy.lean-attention"))
 
 
 def _lowered(
@@ -137,15 +182,16 @@ class _Advice:
         phase = "training" if refusal.is_training else "evaluation" if refusal.is_evaluating else ""
         return _lowered(self.settings, refusal.batch_meaning, old, round(old * share), phase)
 
-    def shorter(self) -> Iterator[Repair]:
-        """Where not even one sample fits. The step shrinks at least as fast as its length."""
-        needs, length = self.needs, self.settings.number("length") or 0
-        batch = needs.batch or 1
-        for times in range(1, length.bit_length() - 5):
-            peak, edit = needs.peak(1 / batch / 2**times), self.settings.set_number("length", length >> times)
+    def smaller_inputs(self) -> Iterator[Repair]:
+        """Where not even one sample fits, or no setting is the batch."""
+        needs = self.needs
+        batch = needs.batch if needs.batch and self.refusal.batch_meaning else 1
+        for meaning, old, new, share in _smaller_sizes(self.refusal.seen):
+            peak, edit = needs.peak(share / batch), self.settings.set_number(meaning, new)
             if edit and needs.layers and needs.holds(peak):
                 said, edits = self._smaller_batch(1 / batch) if batch > 1 else (None, [])
                 estimate = phrase("remedy.estimate", need_bytes=peak, room_bytes=self.refusal.room)
-                sentences = filter(None, (phrase("remedy.shorter", old=length, new=length >> times), said, estimate))
-                yield self.by([edit, *edits], sentences)
+                yield self.by(
+                    [edit, *edits], filter(None, (_resized(self.settings, meaning, old, new), said, estimate))
+                )
                 return

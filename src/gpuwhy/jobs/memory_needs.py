@@ -109,14 +109,14 @@ def plans(needs: Needs, usable: Sequence[str]) -> Iterator[Plan]:
         for remedy in remedies:
             changed = changed.after(remedy) if changed and remedy in usable else None
         # The job did fail as it stands, whatever the estimate says.
-        tried = (_batches(whole) if needs.layers or needs.logits else [whole])[not remedies :]
+        tried = (smaller_batches(whole) if needs.layers or needs.logits else [whole])[not remedies :]
         batch = next((one for one in tried if changed and changed.holds(changed.peak(one / whole))), 0)
         if changed and batch > max((best for part, best in found.items() if part <= set(remedies)), default=0):
             found[frozenset(remedies)] = batch
             yield Plan(remedies, batch / whole, changed.peak(batch / whole))
 
 
-def _batches(batch: int) -> list[int]:
+def smaller_batches(batch: int) -> list[int]:
     """Largest first. Only a divisor can be accumulated back to the same total."""
     parts = [count for count in range(1, min(batch, 4096) + 1) if batch % count == 0]
     halved = [batch >> times for times in range(batch.bit_length())]

@@ -7,9 +7,22 @@ says what it measured. Where it is not sure it does neither, and the fix stays a
 from __future__ import annotations
 
 import contextlib
+from dataclasses import replace
 from typing import Callable, Union
 
-from gpuwhy.jobs.edits import arguments, arrays, dataset, devices, kept, precision, processes, ranges, scaler, sizes
+from gpuwhy.jobs.edits import (
+    arguments,
+    arrays,
+    dataset,
+    devices,
+    kept,
+    pieces,
+    precision,
+    processes,
+    ranges,
+    scaler,
+    sizes,
+)
 from gpuwhy.jobs.edits.scene import Scene
 from gpuwhy.jobs.readings.observed_run import ObservedRun
 from gpuwhy.jobs.settings.repairs import repair_for
@@ -46,6 +59,7 @@ _ALL: tuple[Editor, ...] = (
     devices.move_to_gpu,
     kept.keep_less,
     kept.no_grad,
+    pieces.in_pieces,
     precision.autocast,
     precision.cast,
     precision.float32_weights,
@@ -63,17 +77,32 @@ _ALL: tuple[Editor, ...] = (
     sizes.fit_layer,
 )
 EDITORS = {editor.__name__.replace("_", "-"): editor for editor in _ALL}
+# These also serve where a launcher or a library's own program failed.
+_WITHOUT_A_LINE = (
+    processes.one_process_a_gpu,
+    arguments.built_in_attention,
+    arguments.first_gpu,
+    arguments.no_pinning,
+    arguments.one_gradient_each,
+)
 
 
 def with_edits(cause: RankedCause, seen: ObservedRun) -> RankedCause:
     """The first fix that can be spelt out goes first."""
-    for repair in (one for one in (*kept.needless_graph(cause, seen), *cause.repairs) if one.action in EDITORS):
+    split = [Repair(cause.summary, action="in-pieces")] if cause.cause == "gpu-memory.workload" else []
+    offered = (*split, *kept.needless_graph(cause, seen), *cause.repairs)
+    for repair in (one for one in offered if one.action in EDITORS):
         # Code that an editor did not foresee must not cost the user the answer.
         with contextlib.suppress(Exception):
             if spelt := _spelt_out(repair, Scene(seen)):
                 others = [one for one in cause.repairs if not spelt.code or _is_another_way(one)]
                 return cause._replace(repairs=said_once([spelt._replace(action=repair.action), *others]))
     return cause
+
+
+def find_the_batch(seen: ObservedRun) -> None:
+    with contextlib.suppress(Exception):
+        pieces.find_the_batch(seen)
 
 
 def _is_another_way(repair: Repair) -> bool:
@@ -87,13 +116,18 @@ def _is_diff(repair: Repair) -> bool:
 
 def _spelt_out(repair: Repair, scene: Scene) -> Repair | None:
     editor = EDITORS[repair.action or ""]
-    said = editor(scene) if scene.sites or editor is processes.one_process_a_gpu else None
+    said = editor(scene) if scene.sites or editor in _WITHOUT_A_LINE else None
     recording = scene.seen.recording
     if isinstance(said, Repair):
         return said
-    if scene.settings:
-        return repair_for(scene.seen.settings.rerun(scene.settings), recording, said or repair.text)
     changed = [script for script in scene.scripts if script.changes]
+    rerun, typed = Rerun(recording.command), Repair(said or repair.text)
+    if scene.settings:
+        rerun = scene.seen.settings.rerun(scene.settings)
+        typed = repair_for(rerun, recording, typed.text)
+        taken = {(edit.path, edit.line) for edit in rerun.files}
+        if not changed or any((edit.path, edit.line) in taken for one in changed for edit in one.line_edits()):
+            return typed
     diffs = [diff for diff in (script.diff() for script in changed) if diff]
     if not changed or len(diffs) < len(changed):
         return Repair(said) if said and not _is_diff(repair) else None
@@ -104,5 +138,6 @@ def _spelt_out(repair: Repair, scene: Scene) -> Repair | None:
         line=changed[0].first_changed_line,
     )
     label = ", ".join(f"{script.name}:{script.first_changed_line}" for script in changed)
-    rerun = Rerun(recording.command, files=tuple(edit for one in changed for edit in one.line_edits()), label=label)
-    return Repair(then(said or repair.text, where), kind="exact", code="\n".join(diffs), rerun=rerun)
+    files = (*rerun.files, *(edit for one in changed for edit in one.line_edits()))
+    rerun = replace(rerun, files=files, label=f"{rerun.label} {label}".strip())
+    return typed._replace(text=then(typed.text, where), kind="exact", code="\n".join(diffs), rerun=rerun)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
+from gpuwhy.jobs.edits.origins import Named
 from gpuwhy.jobs.edits.scene import Scene
 from gpuwhy.jobs.edits.script import LOOPS, argument, calls, every
 from gpuwhy.model.diagnosis import Phrase, phrase
@@ -13,10 +14,10 @@ from gpuwhy.model.diagnosis import Phrase, phrase
 def _change_given(scene: Scene, values: dict[str, str]) -> None:
     """Only arguments that the script gives: the defaults are right."""
     for script, call in scene.calls(r"DataLoader|\w*TrainingArguments|SFTConfig"):
-        for keyword in call.keywords:
-            name = (keyword.arg or "").replace("dataloader_", "")
-            if name in values:
-                script.replace(keyword.value, values[name])
+        for name, value in values.items():
+            for keyword in (name, "dataloader_" + name):
+                if argument(call, None, keyword) or scene.origin_of_keyword(script, call, keyword):
+                    script.set_keyword(call, keyword, value)
 
 
 def no_pinning(scene: Scene) -> None:
@@ -91,6 +92,8 @@ def first_gpu(scene: Scene) -> Phrase | None:
         asked = scene.seen.settings.number("gpus") or 0
         if scene.turn_on("first-gpu") or (asked > 1 and scene.set_number("gpus", asked, 1)):
             return phrase("edits.only-gpu")
+        if _first_in_settings(scene):
+            return phrase("edits.only-gpu")
     if len(recording.cards) > 1 or re.search(r"cuda:|gpu|device", " ".join(recording.state.argv[1:])):
         return None
     for script in scene.scripts:
@@ -107,12 +110,39 @@ def first_gpu(scene: Scene) -> Phrase | None:
     return scene.if_changed(phrase("edits.only-gpu"))
 
 
-def warn_only(scene: Scene) -> None:
+def _first_in_settings(scene: Scene) -> bool:
+    """Under any name, and also as a list."""
+    origins = [
+        scene.origin_of_keyword(script, call, name)
+        for script, call in scene.calls(r"Trainer|Fabric|\w*DataParallel")
+        for name in ("devices", "device_ids")
+    ]
+    for script, call in scene.calls("set_device|cuda|Device|device|to"):
+        parts = [one.value for given in call.args for one in every(ast.FormattedValue, given)] or call.args[:1]
+        origins += [scene.origin(script, one) for one in parts]
+    is_changed = False
+    for origin in (one for one in origins if one and one.name):
+        found = re.fullmatch(r"(cuda:|\[)?[0-9, ]*[1-9][0-9, ]*\]?", str(scene.value(origin)))
+        if found and origin.name == "devices" and not found[1]:
+            is_changed |= found[0] != "1" and scene.change(origin, 1)
+        elif found:
+            is_changed |= scene.change(origin, {"cuda:": "cuda:0", "[": "[0]"}.get(found[1], 0))
+    return is_changed
+
+
+def warn_only(scene: Scene) -> Phrase | None:
     for script, call in scene.calls("use_deterministic_algorithms"):
         script.set_keyword(call, "warn_only", "True")
     for script, call in scene.calls("Trainer"):
-        if argument(call, None, "deterministic"):
+        origin = scene.origin_of_keyword(script, call, "deterministic")
+        # A switch among the settings cannot hold the word.
+        if origin and origin.name and scene.change(origin, False):
+            return phrase("edits.not-deterministic")
+        if origin or argument(call, None, "deterministic"):
             script.set_keyword(call, "deterministic", '"warn"')
+    if scene.if_changed(said := phrase("edits.not-deterministic")):
+        return None
+    return said if scene.turn_on("not-deterministic") else None
 
 
 def built_in_attention(scene: Scene) -> None:
@@ -144,9 +174,11 @@ def one_gradient_each(scene: Scene) -> Phrase | None:
     for script, call in scene.calls(r"\w*TrainingArguments|SFTConfig"):
         script.set_keyword(call, "ddp_find_unused_parameters", "True")
     for script, call in scene.calls("Trainer"):
-        strategy = argument(call, None, "strategy")
-        if isinstance(strategy, ast.Constant) and strategy.value == "ddp":
-            script.replace(strategy, '"ddp_find_unused_parameters_true"')
+        strategy = scene.origin_of_keyword(script, call, "strategy")
+        if scene.value(strategy) == "ddp":
+            scene.change(strategy, "ddp_find_unused_parameters_true")
+    if not scene.if_changed(phrase("edits.find-unused")):
+        scene.change(Named(("ddp_find_unused_parameters",)), True)
     return scene.if_changed(phrase("edits.find-unused"))
 
 
@@ -205,9 +237,10 @@ def clone_outputs(scene: Scene) -> None:
 
 def no_cuda_graphs(scene: Scene) -> Phrase | None:
     for script, call in scene.calls("compile"):
-        mode = argument(call, None, "mode")
-        if mode and script.imports_torch:
-            script.replace(mode, '"max-autotune-no-cudagraphs"' if "autotune" in script.text(mode) else '"default"')
+        mode = scene.origin_of_keyword(script, call, "mode")
+        if (mode or argument(call, None, "mode")) and script.imports_torch:
+            is_tuned = "autotune" in str(scene.value(mode))
+            script.set_keyword(call, "mode", '"max-autotune-no-cudagraphs"' if is_tuned else '"default"')
     return scene.if_changed(phrase("edits.no-cuda-graphs")) if scene.says("overwritten") else None
 
 

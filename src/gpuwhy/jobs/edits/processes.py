@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import ast
 import re
+from dataclasses import replace
 from typing import Iterator
 
 from gpuwhy.jobs.edits.scene import Scene
 from gpuwhy.jobs.edits.script import every
+from gpuwhy.jobs.record.python_state import ParsedOption
+from gpuwhy.jobs.settings import Edit
 from gpuwhy.jobs.settings.repairs import repair_for
 from gpuwhy.model.diagnosis import Phrase, Repair, phrase
 from gpuwhy.model.rerun import FileEdit, Rerun
@@ -38,6 +41,13 @@ def one_process_a_gpu(scene: Scene) -> Phrase | Repair | None:
             if found and int(found[2]) > cards and not path.endswith(".py"):
                 edits = (FileEdit(path, number, found[0], fewer(found[0])), *_without_several(path, text, cards))
                 return repair_for(Rerun(recording.command, files=edits, label=edits[0].label), recording, said)
+    if launched := _in_the_launcher(scene, cards):
+        return repair_for(launched, recording, said)
+    for script, call in scene.calls("spawn|start_processes|notebook_launcher"):
+        origin = scene.origin_of_keyword(script, call, "nprocs", 2)
+        started = scene.value(origin)
+        if origin and origin.name and isinstance(started, int) and started > cards and scene.change(origin, cards):
+            return said
     asked = scene.seen.settings.number("gpus") or 0
     if asked > cards and scene.set_number("gpus", asked, cards):
         return said
@@ -50,6 +60,27 @@ def one_process_a_gpu(scene: Scene) -> Phrase | Repair | None:
             if script.text(count).isdigit() and int(script.text(count)) > cards:
                 script.replace(count, str(cards))
     return scene.if_changed(said)
+
+
+def _in_the_launcher(scene: Scene, cards: int) -> Rerun | None:
+    """By a script's variable, or in accelerate's configuration file, which its own flag overrides."""
+    recording, settings = scene.seen.recording, scene.seen.settings
+    given = [found for state in recording.states for found in _COUNT.finditer("\0".join(state.argv))]
+    for found in (one for one in given if int(one[2]) > cards):
+        edit = settings.reaching(Edit(ParsedOption((found[1].rstrip("=\0 "),), int(found[2])), str(cards)))
+        scripts = [pair for pair in recording.files.items() if not pair[0].endswith(".py")]
+        several = [one for path, text in scripts for one in _without_several(path, text, cards)]
+        rerun = edit and settings.rerun([edit])
+        return rerun and replace(rerun, files=(*rerun.files, *several))
+    key = settings.named(("num_processes",))
+    if key and isinstance(key.value, int) and key.value > cards and (edit := settings.set_option(key, cards)):
+        return settings.rerun([edit])
+    command = recording.command
+    if not given and "launch" in command[1:] and "accelerate" in command[command.index("launch") - 1]:
+        at, words = command.index("launch") + 1, ["--num_processes", str(cards)]
+        rest = [word for word in command[at:] if cards > 1 or not _SEVERAL.fullmatch(" " + word)]
+        return Rerun([*command[:at], *words, *rest], label=" ".join(words))
+    return None
 
 
 def _without_several(path: str, text: str, cards: int) -> Iterator[FileEdit]:

@@ -7,6 +7,7 @@ import math
 import re
 from typing import Callable
 
+from gpuwhy.jobs.edits.origins import Named
 from gpuwhy.jobs.edits.precision import losses
 from gpuwhy.jobs.edits.scene import Scene, listed
 from gpuwhy.jobs.edits.script import argument, every
@@ -19,6 +20,7 @@ _IDS = re.compile(r"(?i)(?:ids|token|input|data|corpus|(?<![a-z])x[sb]?(?![a-z])
 _OTHER_MASKS = re.compile(r"(?i)attention|attn|padding")
 _NOT_LABELS = re.compile(r"(?i)len|ind|idx|ids|user|item|token|size|group")
 _MARKED = re.compile(r"(?i)ignore|void|unlabel|^(?:\w*(?:mask|label|target|seg)\w*|y)\[")
+_COUNTS_OF_CLASSES = ("num_classes", "num_labels")
 _REPEATS = 4
 _POSITIONS = re.compile(r"(?i)pos|wpe")
 _SKIPPED_BY_DEFAULT, _VOID = -100, 255
@@ -134,9 +136,11 @@ def _widen(scene: Scene, classes: int, needed: int) -> None:
             if script.text(value) == str(classes):
                 script.replace(value, str(needed))
     widths = [(script, argument(call, 1, "out_features")) for script, call in scene.calls(r"Linear|Conv\dd")]
-    fitting = [(script, one) for script, one in widths if one and script.text(one) == str(classes)]
+    origins = [scene.origin(script, one) for script, one in widths if one]
+    origins += [scene.origin_of_keyword(*pair, name) for pair in scene.calls(".*") for name in _COUNTS_OF_CLASSES]
+    fitting = {one for one in origins if scene.value(one) == classes}
     if len(fitting) == 1 and not any(script.changes for script in scene.scripts):
-        fitting[0][0].replace(fitting[0][1], str(needed))
+        scene.change(fitting.pop(), needed)
 
 
 def fit_range(scene: Scene) -> Phrase | None:
@@ -201,7 +205,9 @@ def _shorten(scene: Scene, rows: int) -> Phrase | None:
         if _POSITIONS.search(script.text(script.statement_of(call)).partition("=")[0])
     ]
     for script, call in own:
-        script.replace(call.args[0], str(length))
+        is_setting = isinstance(scene.origin(script, call.args[0]), Named)
+        if not is_setting or not scene.change_number(script, call.args[0], rows, length):
+            script.replace(call.args[0], str(length))
     return phrase("edits.too-few-positions" if own else "edits.too-long", length=length, limit=limit)
 
 
@@ -215,7 +221,10 @@ def _enlarge(scene: Scene, rows: int) -> Phrase | None:
             ]
             # A language model's last layer must grow with the table, so one changed number would not cure it.
             is_set = scene.set_number("vocabulary", rows, needed)
-            if not is_set and len(made) == 1 and made[0][1].args and model and model.outputs != rows:
-                made[0][0].replace(made[0][1].args[0], str(needed))
+            if not is_set and len(made) == 1 and made[0][1].args and model:
+                script, size = made[0][0], made[0][1].args[0]
+                is_shared = not isinstance(size, ast.Constant) and scene.change_number(script, size, rows, needed)
+                if not is_shared and model.outputs != rows:
+                    script.replace(size, str(needed))
             return phrase("edits.too-few-rows", names=listed([path]), high=needed - 1, rows=rows, needed=needed)
     return None

@@ -7,10 +7,12 @@ import os
 import re
 from typing import Callable, Iterator, NamedTuple, Sequence
 
-from gpuwhy.jobs.edits.script import LOOPS, Script, calls, every, parsed
+from gpuwhy.jobs.edits.origins import Literal, Named, Origin, is_literal, origin_of
+from gpuwhy.jobs.edits.script import LOOPS, Script, argument, calls, every, parsed
 from gpuwhy.jobs.readings.observed_run import ObservedRun
 from gpuwhy.jobs.record.variables import Thing
 from gpuwhy.jobs.settings import Edit
+from gpuwhy.jobs.settings.places import Scalar, is_same, scalar
 from gpuwhy.model.diagnosis import Phrase
 
 _METADATA = ("shape", "size", "device", "dtype", "ndim", "dim", "numel", "item", "tolist")
@@ -116,6 +118,8 @@ class Scene:
         self.frames = state.exception.frames if state.exception else ()
         scripts = dict(_scripts(seen))
         self.scripts = list(scripts.values())
+        for one in self.scripts:
+            one.in_a_setting = self._keyword_in_a_setting
         self.settings: list[Edit] = []
         self.sites: list[Site] = []
         for scope in state.at_failure.scopes:
@@ -137,8 +141,53 @@ class Scene:
         settings = self.seen.settings
         return settings.number(meaning) == old and self._set(settings.set_number(meaning, new))
 
+    def origin(self, script: Script, node: ast.expr) -> Origin | None:
+        return origin_of(self.scripts, script, node)
+
+    def origin_of_keyword(self, script: Script, call: ast.Call, name: str, at: int | None = None) -> Origin | None:
+        """Also where it comes through `**`."""
+        if given := argument(call, at, name):
+            return self.origin(script, given)
+        spread = (origin_of(self.scripts, script, one.value, (name,)) for one in call.keywords if not one.arg)
+        return next((one for one in spread if self.value(one) is not None), None)
+
+    def value(self, origin: Origin | None) -> Scalar:
+        if isinstance(origin, Named):
+            option = self.seen.settings.named(origin.keys)
+            return option.value if option else None
+        if not origin:
+            return None
+        given = self.seen.recording.given_variables.get(origin.variable)
+        return scalar(given or origin.script.text(origin.node).strip("\"'"))
+
+    def change(self, origin: Origin | None, value: Scalar) -> bool:
+        """Give it another value where it is written. False if that place is unknown."""
+        settings = self.seen.settings
+        if isinstance(origin, Named):
+            option = settings.named(origin.keys)
+            return bool(option and (is_same(option.value, value) or self._set(settings.set_option(option, value))))
+        if isinstance(origin, Literal) and origin.variable:
+            return self._set(settings.set_default(origin.variable, ast.literal_eval(origin.node), value))
+        if origin:
+            is_word = isinstance(value, str) and not value.startswith("[")
+            origin.script.replace(origin.node, f'"{value}"' if is_word else str(value))
+        return origin is not None
+
+    def change_number(self, script: Script, node: ast.expr | None, old: int, new: int) -> bool:
+        """The same for an expression, if it holds the `old` number that was measured."""
+        origin = self.origin(script, node) if node else None
+        return self.value(origin) == old and self.change(origin, new)
+
+    def _keyword_in_a_setting(self, script: Script, call: ast.Call, name: str, written: str) -> bool:
+        """A setting under an unrelated name, as in `map_location=device`, has other uses and must stay."""
+        value, origin = ast.parse(written, mode="eval").body, self.origin_of_keyword(script, call, name)
+        if not origin or not is_literal(value) or written == "None":
+            return False
+        is_alike = any(word in name for word in re.findall(r"[a-z]{3,}", origin.name.lower()) if word != "num")
+        return is_alike and self.change(origin, scalar(written.strip('"')))
+
     def _set(self, edit: Edit | None) -> bool:
-        self.settings += filter(None, [edit])
+        self.settings += [edit] if edit and edit not in self.settings else []
         return edit is not None
 
     def if_changed(self, said: Phrase) -> Phrase | None:

@@ -7,7 +7,7 @@ import difflib
 import re
 import warnings
 from itertools import accumulate
-from typing import Iterator, TypeVar
+from typing import Callable, Iterator, TypeVar
 
 from gpuwhy.model.rerun import FileEdit
 from gpuwhy.sources.code.source import indent_of, split_lines
@@ -55,6 +55,9 @@ class Script:
         self._starts = list(accumulate((len(line.encode()) + 1 for line in self.lines), initial=0))
         self._parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
         self.changes: list[tuple[int, int, str]] = []
+        self._closings: set[int] = set()
+        # Asked before a keyword is written. True means that it has changed the setting behind the keyword instead.
+        self.in_a_setting: Callable[[Script, ast.Call, str, str], bool] = lambda *_: False
 
     @property
     def imports_torch(self) -> bool:
@@ -109,8 +112,15 @@ class Script:
     def set_keyword(self, call: ast.Call, name: str, value: str) -> None:
         given = argument(call, None, name)
         ends = [self._span(one)[1] for one in (*call.args, *(keyword.value for keyword in call.keywords))]
+        spread = [one.value for one in call.keywords if not one.arg]
+        if self.in_a_setting(self, call, name, value):
+            return
         if given:
             self.replace(given, value)
+        elif spread:
+            # It may hold the keyword already, and Python refuses one that comes twice.
+            self.surround(spread[-1], "{**", f', "{name}": {value}')
+            self._closings.add(self._span(spread[-1])[1])
         else:
             closing = self._span(call)[1] - 1
             # Brackets around the last argument are no part of its span.
@@ -158,7 +168,8 @@ class Script:
 
     def _changed(self) -> str:
         changed = self._bytes
-        for start, end, text in sorted(self.changes, key=lambda change: change[:2])[::-1]:
+        changes = [*self.changes, *((at, at, "}") for at in self._closings)]
+        for start, end, text in sorted(changes, key=lambda change: change[:2])[::-1]:
             changed = changed[:start] + text.encode() + changed[end:]
         return changed.decode()
 

@@ -105,6 +105,15 @@ def card_facts(seen: ObservedRun) -> Iterator[Fact]:
         yield reading("run.card-hot", f"GPU {card.index}: {hottest} C / {limit} C", celsius=hottest, limit=limit)
 
 
+def rank_facts(seen: ObservedRun) -> Iterator[Fact]:
+    """Only the local rank tells: on several machines, `[rank9]` may be the second process of its own."""
+    cards, text = len(seen.recording.cards), seen.recording.text
+    ranks = re.findall(r"\blocal_rank: (\d{1,3})\b|-- Process (\d{1,3}) terminated", text)
+    highest = max((int(local or spawned) for local, spawned in ranks), default=0)
+    if 0 < cards <= highest:
+        yield reading("run.rank-without-card", f"local_rank: {highest}, GPU: {', '.join(map(str, range(cards)))}")
+
+
 def library_facts(seen: ObservedRun) -> Iterator[Fact]:
     recording = seen.recording
     for pair in recording.shadowed:

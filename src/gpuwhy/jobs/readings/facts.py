@@ -26,6 +26,7 @@ _WINDOWS_CTRL_C = 0xC000013A
 _READERS = (
     driver_facts,
     ending.card_facts,
+    ending.rank_facts,
     ending.library_facts,
     host_memory_facts,
     gpu_memory_facts,

@@ -43,7 +43,10 @@ def _yaml_places(path: str, text: str) -> Iterator[Place]:
             if id(node) in seen or node.start_mark.index < key.end_mark.index or not isinstance(key.value, str):
                 continue
             seen.add(id(node))
-            if not isinstance(node, yaml.ScalarNode):
+            written = node.start_mark.index, node.end_mark.index
+            if re.fullmatch(r"\[[0-9, ]{1,40}\]", text[slice(*written)]):  # A list of GPUs.
+                yield Place.within(path, text, prefix + key.value, (key.start_mark.index, written[1]), written)
+            elif not isinstance(node, yaml.ScalarNode):
                 waiting.append((f"{prefix}{key.value}.", node))
             elif re.fullmatch(r"[\w.:+-]{1,24}", node.value, re.ASCII) and node.style in (None, "'", '"'):
                 end = node.end_mark.index - bool(node.style)

@@ -29,8 +29,14 @@ class PythonFile:
             self._nodes = []
 
     def constants(self) -> list[Place]:
-        found = (self._place(target, value) for node in self._nodes for target, value in _bindings(node))
-        return sorted(filter(None, found), key=lambda one: one.line)
+        tops = {one for node in self._nodes if isinstance(node, (ast.Module, ast.ClassDef)) for one in node.body}
+        found = [
+            place._replace(is_default=node in tops)
+            for node in self._nodes
+            for target, value in _bindings(node)
+            if (place := self._place(target, value))
+        ]
+        return sorted(found, key=lambda one: one.line)
 
     def assignments(self) -> Iterator[Assignment]:
         """Of environment variables. `source` is the attribute that one is set from, as in `args.gpu`."""

@@ -33,6 +33,8 @@ class Settings:
         # The processes that `multiprocessing` starts have their parent's arguments, and do not parse them again.
         alike = [state for state in (self._state, *recording.states) if state.argv == recording.argv]
         self._parsed = next((list(state.options.values()) for state in alike if state.options), [])
+        self._traced: dict[ParsedOption, list[Place]] = {}
+        self._adopted: dict[str, ParsedOption] = {}
 
     @classmethod
     def of(cls, recording: Recording) -> Settings:
@@ -84,6 +86,50 @@ class Settings:
             return self._replacing(meant)
         return next(filter(None, map(self.reaching, () if self.is_on(remedy) else self._ways_to_turn_on(meant))), None)
 
+    def named(self, keys: Sequence[str]) -> ParsedOption | None:
+        """The setting that the code reads by these keys, as in `cfg.loss["ignore_index"]`, if only one can be meant."""
+        parsed = [one for one in self._parsed if _plain(keys[-1]) == _plain(one.dest or one.flag)]
+        # A flag that was not given yields to a file, and that file to nothing but the command.
+        given = [one for one in parsed if not one.flag.startswith("-") or is_written(one, self._routes.argv)]
+        in_files = self._read_by(keys, _Key, self._routes.keys)
+        in_code = self._read_by(keys, _Constant, [one for one in self._routes.constants if one.is_default])
+        found = _closest(keys, given) or in_files or parsed or in_code
+        return found[0] if len(found) == 1 else None
+
+    def set_option(self, option: ParsedOption, value: Scalar) -> Edit | None:
+        """None where it is a switch and the value is not, or the reverse."""
+        is_switch = isinstance(option.value, bool)
+        if value is None or (is_switch is not isinstance(value, bool) and option.value not in (None, "null")):
+            return None
+        if option.choices and str(value) not in option.choices:
+            return None
+        edit: Edit | None = Edit(option, str(value))
+        if value is False and is_switch:
+            edit = self._turned_off(option)
+        elif value is True and option.sets is not None:
+            edit = Edit(option, None, drop=not option.sets)
+        return edit and self.reaching(edit)
+
+    def set_default(self, variable: str, default: Scalar, value: Scalar) -> Edit | None:
+        """For a variable that the code reads with this default."""
+        places = [one for one in self._routes.constants if one.variable == variable and is_same(one.value, default)]
+        return self.set_option(self.at(places[0]), value) if places else None
+
+    def at(self, place: Place) -> ParsedOption:
+        """A value in a Python file, as a setting."""
+        option = _Constant((place.name,), self._routes.effective(place), help=f"{place.path}:{place.line}")
+        self._traced[option] = [place]
+        return option
+
+    def adopt(self, meaning: str, option: ParsedOption | None) -> None:
+        """The code shows that this setting holds one of the table's `numbers`, whatever its name."""
+        if option and self._route(Edit(option, "1")):
+            self._adopted[meaning] = option
+
+    def name(self, meaning: str) -> str:
+        option = self._holding(meaning)
+        return option.flag if option else ""
+
     def reaching(self, edit: Edit) -> Edit | None:
         """None where it is not known how to make this edit."""
         return edit if self._route(edit) else None
@@ -116,6 +162,18 @@ class Settings:
             options.setdefault(precision.flag, precision)
         return [*dict.fromkeys(options.values()), *self._places]
 
+    def _read_by(self, keys: Sequence[str], kind: type[ParsedOption], places: Iterable[Place]) -> list[ParsedOption]:
+        """Of a key in two files, the first file's counts, unless the job held the other's value."""
+        found: dict[str, Place] = {}
+        for place in places:
+            held = self._state.values.get(_plain(place.name), ())
+            value = self._routes.effective(place)
+            if place.name.rpartition(".")[2] == keys[-1] and (not held or any(is_same(value, one) for one in held)):
+                found.setdefault(place.name if kind is _Key else f"{place.path}:{place.line}", place)
+        options = {kind((one.name,), self._routes.effective(one), help=at): [one] for at, one in found.items()}
+        self._traced.update(options)
+        return _closest(keys, list(options))
+
     def _was_held(self, name: str, value: Scalar, alone: bool) -> bool:
         """A constant stays in memory when something overrides it, so it counts only `alone` or where it was in use."""
         agree = [is_same(value, one) for one in self._state.values.get(_plain(name), ())]
@@ -141,6 +199,8 @@ class Settings:
         )
 
     def _holding(self, meaning: str) -> ParsedOption | None:
+        if meaning in self._adopted:
+            return self._adopted[meaning]
         meant = table("settings")["numbers"][meaning]
         # TrainingArguments keeps old spellings, which are None, beside the ones that count.
         numbers = [one for one in self._options if type(one.value) in ((float, int) if meant.get("real") else (int,))]
@@ -230,9 +290,20 @@ class Settings:
     def _route(self, edit: Edit) -> Route | None:
         if edit.is_variable:
             return self._routes.of_environment(edit, self._parsed)
-        if edit.option in self._places:
-            return self._routes.of_places(edit, self._places[edit.option])
+        if places := self._places.get(edit.option) or self._traced.get(edit.option):
+            return self._routes.of_places(edit, places)
         return self._routes.of_option(edit, edit.option in self._parsed)
+
+
+def _closest(keys: Sequence[str], options: Sequence[ParsedOption]) -> list[ParsedOption]:
+    """`train.workers` is not what `cfg.val.workers` reads."""
+
+    def shared(option: ParsedOption) -> int:
+        pairs = list(zip(keys[-2::-1], option.flag.lstrip("-+").split(".")[-2::-1]))
+        return len(pairs) if all(key == part for key, part in pairs) else -1
+
+    best = max(map(shared, options), default=0)
+    return [one for one in options if shared(one) == max(best, 0)]
 
 
 def _replaced(option: ParsedOption, meant: Any) -> Edit | None:

@@ -13,7 +13,8 @@ Scalar = Union[bool, int, float, str, None]
 class Place(NamedTuple):
     """`before`, `text` and `after` follow each other in the line, and `text` is the value as it is written.
 
-    `variable` is the environment variable that overrides it, where the value is only its default.
+    `variable` is the environment variable that overrides it, where the value is only its default. `is_default` marks
+    what a Python file assigns to a plain name, as a module or a class of settings does.
     """
 
     name: str
@@ -25,6 +26,7 @@ class Place(NamedTuple):
     after: str = ""
     skip: int = 0
     variable: str = ""
+    is_default: bool = False
 
     @classmethod
     def within(cls, path: str, text: str, name: str, shown: tuple[int, int], value: tuple[int, int]) -> Place:

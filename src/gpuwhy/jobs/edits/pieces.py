@@ -1,0 +1,179 @@
+"""Work that fills the card because it is done in one piece: find what sets its size, or split it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import Iterator
+
+from gpuwhy.jobs.edits.kept import no_grad
+from gpuwhy.jobs.edits.origins import Literal, Named, Origin
+from gpuwhy.jobs.edits.scene import Scene, Site
+from gpuwhy.jobs.edits.script import LOOPS, argument, called, calls, every
+from gpuwhy.jobs.readings.observed_run import ObservedRun
+from gpuwhy.jobs.settings.places import Place
+from gpuwhy.model.diagnosis import Phrase, phrase
+
+_A_PIECE = re.compile(r"(?i)chunk|piece|split|batch|bs\b")
+_A_LENGTH = re.compile(r"(?i)len|bptt|seq|block|context|ctx|stride|window|tile")
+_ONE_RESULT = r"argm(?:in|ax)|am(?:in|ax)|sum|mean|logsumexp"
+_TWO_RESULTS = r"topk|min|max|kthvalue"
+_FEWEST_ROWS, _MOST_SAMPLES, _MOST_PAIRS = 512, 256, 2**27
+
+
+def find_the_batch(seen: ObservedRun) -> None:
+    """Tell the settings which one sizes the failing step, where its name does not say so."""
+    scene, settings = Scene(seen), seen.settings
+    is_unknown = settings.set_number("batch", 1) is None
+    for origin, is_step in _sizes(scene):
+        value = scene.value(origin)
+        if not origin or type(value) is not int or value < 2 or _A_LENGTH.search(origin.name):
+            continue
+        if is_unknown or (is_step and _A_PIECE.search(origin.name) and not settings.number("evaluation-batch")):
+            option = settings.named(origin.keys) if isinstance(origin, Named) else settings.at(_place(origin))
+            settings.adopt("batch", option)
+        return
+
+
+def _sizes(scene: Scene) -> Iterator[tuple[Origin | None, bool]]:
+    """Innermost first, each with whether it is the step of a loop around the failure."""
+    for site in scene.sites:
+        script = site.script
+        loops = [one for one in script.around(site.statement) if isinstance(one, ast.For)]
+        heads = [(one.iter, one) for one in loops]
+        heads += [(one.iter, part) for part in site.expressions for one in every(ast.comprehension, part)]  # type: ignore[misc]
+        for head, loop in heads:
+            for call in calls("range|trange|split", head):
+                step = call.args[-1] if len(call.args) in ((1, 2) if called(call) == "split" else (3,)) else None
+                is_cut = step and re.search(rf"\+ ?{re.escape(script.text(step))}(?!\w)", script.text(loop))
+                if step and (is_cut or called(call) == "split"):
+                    yield scene.origin(script, step), True
+    loaders = {scene.origin_of_keyword(script, call, "batch_size", 1) for script, call in scene.calls("DataLoader")}
+    held = scene.seen.recording.state.holdings
+    fitting = [one for one in loaders if len(loaders) == 1 or (held and held.batch and scene.value(one) == held.batch)]
+    if len(fitting) == 1:
+        yield fitting[0], False
+
+
+def _place(origin: Literal) -> Place:
+    script, node = origin.script, origin.node
+    line, text = script.lines[node.lineno - 1], script.text(node)
+    start = len(line.encode()[: node.col_offset].decode())
+    lead = re.search(r"(?:[\w.]+(?:: \w+)? ?= ?|[\w.\"']+, )?\Z", line[:start])
+    shown = (lead.start() if lead else start), start + len(text)
+    place = Place.within(script.path, line, origin.name or "batch_size", shown, (start, shown[1]))
+    return place._replace(line=node.lineno, variable=origin.variable)
+
+
+def in_pieces(scene: Scene) -> Phrase | None:
+    return _pairs(scene.sites[0]) or _whole_set(scene)
+
+
+def _whole_set(scene: Scene) -> Phrase | None:
+    """A model that only evaluates, and is given a tensor that no loop cut out."""
+    held, settings = scene.seen.recording.state.holdings, scene.seen.settings
+    if not held or (held.training_mode and held.with_graph):
+        return None
+    for site in scene.sites[::-1]:
+        for call in site.calls():
+            model, script = site.thing(call.func), site.script
+            if not model or model.kind != "module" or not model.weights:
+                continue
+            given = [one for part in call.args for one in site.operands_in(part) if one.thing.kind == "tensor"]
+            if len(call.args) != 1 or call.keywords or len(given) != 1 or not _returns_a_tensor(scene, site, call):
+                return None
+            node, path, (rows, *_) = given[0].node, given[0].path, (*given[0].thing.shape, 0)
+            made, loops = site.binding(path), [one for one in script.around(site.statement) if isinstance(one, LOOPS)]
+            is_batch = rows in (settings.number("batch"), settings.number("evaluation-batch"))
+            is_cut = isinstance(script.parent(node), ast.Subscript) or (
+                made and loops and made.lineno >= loops[0].lineno
+            )
+            if rows < _FEWEST_ROWS or is_batch or is_cut or not script.imports_torch:
+                return None
+            if held.with_graph:
+                no_grad(scene)
+                if not any(one.changes for one in scene.scripts):
+                    return None
+            size = min(_MOST_SAMPLES, _power_of_two(rows // 64))
+            script.replace(node, "part")
+            script.surround(call, "torch.cat([", f" for part in {script.text(node)}.split({size})])")
+            return phrase("edits.in-pieces", name=path, rows=rows, size=size)
+    return None
+
+
+def _returns_a_tensor(scene: Scene, site: Site, call: ast.Call) -> bool:
+    model = site.things[site.path(call.func)]
+    classes = [one for script in scene.scripts for one in every(ast.ClassDef, script.tree) if one.name == model.type]
+    forwards = [one for owner in classes for one in every(ast.FunctionDef, owner) if one.name == "forward"]
+    returned = [one.value for forward in forwards for one in every(ast.Return, forward)]
+    is_many = any(isinstance(one, (ast.Tuple, ast.Dict, ast.List)) for one in returned)
+    is_taken_apart = isinstance(site.script.parent(call), ast.Subscript) or any(
+        isinstance(one, ast.Tuple) for one in getattr(site.statement, "targets", ())
+    )
+    return not (model.transformers or is_many or is_taken_apart or model.type in ("LSTM", "GRU", "RNN"))
+
+
+def _pairs(site: Site) -> Phrase | None:
+    """A table of every row against every other, of which only a few numbers in each row are kept."""
+    script = site.script
+    table, left = next(_tables(site), (None, None))
+    thing = site.thing(left)
+    if not table or not left or not thing or len(thing.shape) != 2 or thing.shape[0] < _FEWEST_ROWS or thing.learns:
+        return None
+    others = [one.thing.shape[0] for one in site.operands_in(table) if one.node is not left and one.thing.shape]
+    size = _power_of_two(_MOST_PAIRS // max(others, default=thing.shape[0]))
+    if size * 4 > thing.shape[0]:
+        return None
+    values = {"name": site.path(left), "rows": thing.shape[0], "size": size}
+    use, made = table, script.parent(table)
+    if isinstance(made, ast.Assign) and isinstance(made.targets[0], ast.Name):
+        name = made.targets[0].id
+        uses = [one for one in every(ast.Name, site.function) if one.id == name and one is not made.targets[0]]
+        block = list(ast.iter_child_nodes(script.parent(made) or made))
+        if len(uses) == 1 and script.statement_of(uses[0]) in block[block.index(made) + 1 :][:1]:
+            use = uses[0]
+    kept = _reduced(site, use)
+    if not kept or not script.imports_torch:
+        return phrase("edits.table-of-pairs", **values)
+    if use is table:
+        script.replace(left, "part")
+    else:
+        written = script.text(table).replace(script.text(left), "part", 1)
+        script.replace(use, written if isinstance(table, ast.Call) else f"({written})")
+        script.remove(site.statement)
+    loop = f" for part in {script.text(left)}.split({size})]"
+    is_unpacked = isinstance(kept, ast.Call) and re.fullmatch(_TWO_RESULTS, called(kept))
+    script.surround(kept, *(("map(torch.cat, zip(*[", loop + "))") if is_unpacked else ("torch.cat([", loop + ")")))
+    return phrase("edits.in-pieces", **values)
+
+
+def _tables(site: Site) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """Each with the operand that gives its rows."""
+    for call in site.calls("cdist|mm|matmul"):
+        if len(call.args) > 1 and site.script.text(call.func).startswith("torch."):
+            yield call, call.args[0]
+    for product in (one for part in site.expressions for one in every(ast.BinOp, part)):
+        if isinstance(product.op, ast.MatMult) and re.search(r"\.(?:m?T|t\(\))$", site.script.text(product.right)):
+            yield product, product.left
+
+
+def _reduced(site: Site, table: ast.expr) -> ast.expr | None:
+    """The expression that keeps a little of each row: one tensor, or two that are unpacked."""
+    script = site.script
+    user = script.parent(table)
+    call = script.parent(user) if isinstance(user, ast.Attribute) else user
+    if not isinstance(call, ast.Call) or (call is user and call.args[:1] != [table]):
+        return None
+    axis = argument(call, (call is user) + (called(call) in ("topk", "kthvalue")), "dim", "axis")
+    if (script.text(axis) if axis else "-1" * (called(call) == "topk")) not in ("1", "-1"):
+        return None
+    if re.fullmatch(_ONE_RESULT, called(call)):
+        return call
+    outer = script.parent(call) if re.fullmatch(_TWO_RESULTS, called(call)) else None
+    if isinstance(outer, (ast.Attribute, ast.Subscript)):
+        return outer
+    return call if isinstance(outer, ast.Assign) and isinstance(outer.targets[0], ast.Tuple) else None
+
+
+def _power_of_two(most: int) -> int:
+    return 1 << max(most.bit_length() - 1, 0)
