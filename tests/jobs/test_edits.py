@@ -158,3 +158,59 @@ def test_gradients_are_turned_off_only_where_nothing_learns(code, added):
     fix = fix_for(OUT_OF_MEMORY, code="import torch\n" + code, holdings=Holdings(1, with_graph=True))
 
     assert added in fix.code if added else "no_grad" not in f"{fix.text} {fix.code}"
+
+
+LABEL = "Assertion `t >= 0 && t < n_classes` failed.\nRuntimeError: CUDA error: device-side assert triggered"
+MARKED = {
+    "model": Thing("module", outputs=8, weights=1),
+    "mask": Thing("tensor", devices=("cpu",), shape=(9,), extremes=(0, 1, 7, 255)),
+}
+LOSS_CONFIG = {"c.yaml": "other:\n  ignore_index: 3\nloss:\n  ignore_index: -100\n"}
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ('nn.CrossEntropyLoss(**cfg["loss"])', "c.yaml line 4, change `ignore_index: -100` to `ignore_index: 255`"),
+        ("nn.CrossEntropyLoss(ignore_index=cfg.loss.ignore_index)", "c.yaml line 4"),
+        (
+            "def make(skip):\n    nn.NLLLoss(ignore_index=int(skip))\nmake(cfg.loss.get('ignore_index'))",
+            "c.yaml line 4",
+        ),
+        ("IGNORED = -1\nnn.CrossEntropyLoss(ignore_index=IGNORED)", "+IGNORED = 255"),
+        ("PAD = 0\nnn.CrossEntropyLoss(ignore_index=PAD)", "+nn.CrossEntropyLoss(ignore_index=255)"),
+        ('nn.NLLLoss(ignore_index=int(os.getenv("IGNORE", "-1")))', "IGNORE=255 python train.py"),
+        ("nn.CrossEntropyLoss(**options())", '+nn.CrossEntropyLoss(**{**options(), "ignore_index": 255})'),
+    ],
+)
+def test_an_argument_is_changed_where_its_value_comes_from(code, said):
+    fix = fix_for(LABEL, files=LOSS_CONFIG, things=MARKED, code=code + "\ngo()\n")
+
+    assert said in f"{fix.text} {fix.command} {fix.code}"
+
+
+def test_the_processes_of_accelerate_are_lowered_in_its_file():
+    error, files = f"{NO_SUCH_CARD}\n  rank      : 1 (local_rank: 1)", {"a.yaml": "num_processes: 4\n"}
+
+    assert "`num_processes: 1`" in fix_for(error, "accelerate launch --config_file a.yaml train.py", files).text
+    assert fix_for(error, "accelerate launch train.py").command == "accelerate launch --num_processes 1 train.py"
+
+
+@pytest.mark.parametrize(
+    ("rest", "added"),
+    [
+        ("best = table.argmax(1)", "+best = torch.cat(row_parts)"),
+        ("table.fill_diagonal_(-1)\nscores, best = table.topk(5)", "+    table.diagonal(row0).fill_(-1)"),
+        ("best = table.argmax(0)", None),
+        ("best = table.argmax(1)\nsave(table)", None),
+    ],
+)
+def test_a_table_of_all_pairs_is_split_only_where_each_row_stands_alone(rest, added):
+    state = PythonState(
+        exception=Uncaught((), message=OUT_OF_MEMORY),
+        at_failure=Variables((Scope("/job/train.py", 2, {"x": Thing("tensor", shape=(40000, 8))}),)),
+    )
+    files = {"/job/train.py": f"import torch\ntable = x @ x.T\n{rest}\n"}
+    fix = first_fix(Recording(["python", "train.py"], 1, output=[(1, OUT_OF_MEMORY)], states=[state], files=files))
+
+    assert added in fix.code if added else "Loop over `x.split(2048)`" in fix.text

@@ -49,7 +49,7 @@ def with_memory_repairs(cause: RankedCause, refusal: Refusal) -> RankedCause | N
     # A change of the command comes before one of the code, unless that only lowers the batch.
     found = sorted(plans(needs, advice.usable), key=lambda plan: not all(map(advice.settings.turn_on, plan.remedies)))
     repairs = [advice.repair(plan) for plan in found[:_MOST_PLANS]]
-    if not any(one.rerun for one in repairs):
+    if not found or (needs.batch in (None, 1) and not any(one.rerun for one in repairs)):
         repairs = [*_lean_attention(refusal.seen), *advice.smaller_inputs(), *repairs][:_MOST_PLANS]
     if not repairs:
         return cause if needs.fixed > needs.room or needs.batch == 1 else None
@@ -90,8 +90,7 @@ def with_smaller_setting(cause: RankedCause, seen: ObservedRun) -> RankedCause:
 
 def _share_that_fits(seen: ObservedRun) -> float:
     """Of the failed step. It needed more than the card has, and room for a few blocks like the one that was refused."""
-    asked = max((int(fact.values.get("asked_bytes") or 0) for fact in seen.facts), default=0)
-    card = seen.recording.card
+    asked, card = seen.refused_bytes, seen.recording.card
     # PyTorch allocates layer by layer, so its refused block says little of the whole step.
     if not asked or not card or not card.total_bytes or seen.all("torch.out-of-memory"):
         return 1 / 2
@@ -185,7 +184,7 @@ class _Advice:
     def smaller_inputs(self) -> Iterator[Repair]:
         """Where not even one sample fits, or no setting is the batch."""
         needs = self.needs
-        batch = needs.batch if needs.batch and self.refusal.batch_meaning else 1
+        batch = needs.batch or 1
         for meaning, old, new, share in _smaller_sizes(self.refusal.seen):
             peak, edit = needs.peak(share / batch), self.settings.set_number(meaning, new)
             if edit and needs.layers and needs.holds(peak):

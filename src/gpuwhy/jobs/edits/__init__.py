@@ -77,6 +77,7 @@ _ALL: tuple[Editor, ...] = (
     sizes.fit_layer,
 )
 EDITORS = {editor.__name__.replace("_", "-"): editor for editor in _ALL}
+_TOO_MUCH_AT_ONCE = ("gpu-memory.workload", "gpu-memory.dataset")
 # These also serve where a launcher or a library's own program failed.
 _WITHOUT_A_LINE = (
     processes.one_process_a_gpu,
@@ -89,7 +90,7 @@ _WITHOUT_A_LINE = (
 
 def with_edits(cause: RankedCause, seen: ObservedRun) -> RankedCause:
     """The first fix that can be spelt out goes first."""
-    split = [Repair(cause.summary, action="in-pieces")] if cause.cause == "gpu-memory.workload" else []
+    split = [Repair(cause.summary, action="in-pieces")] if cause.cause in _TOO_MUCH_AT_ONCE else []
     offered = (*split, *kept.needless_graph(cause, seen), *cause.repairs)
     for repair in (one for one in offered if one.action in EDITORS):
         # Code that an editor did not foresee must not cost the user the answer.

@@ -66,7 +66,7 @@ def _place(origin: Literal) -> Place:
 
 
 def in_pieces(scene: Scene) -> Phrase | None:
-    return _pairs(scene.sites[0]) or _whole_set(scene)
+    return _pairs(scene.sites[0], scene.seen) or _whole_set(scene)
 
 
 def _whole_set(scene: Scene) -> Phrase | None:
@@ -90,6 +90,9 @@ def _whole_set(scene: Scene) -> Phrase | None:
             )
             if rows < _FEWEST_ROWS or is_batch or is_cut or not script.imports_torch:
                 return None
+            # The first layer of a step of training has left no graph yet.
+            if held.training_mode and not re.search("no_grad|inference_mode", _above(scene)):
+                return None
             if held.with_graph:
                 no_grad(scene)
                 if not any(one.changes for one in scene.scripts):
@@ -99,6 +102,16 @@ def _whole_set(scene: Scene) -> Phrase | None:
             script.surround(call, "torch.cat([", f" for part in {script.text(node)}.split({size})])")
             return phrase("edits.in-pieces", name=path, rows=rows, size=size)
     return None
+
+
+def _above(scene: Scene) -> str:
+    """The decorators and `with` lines that the failure is under."""
+    around = [(site.script, one) for site in scene.sites for one in site.script.around(site.statement)]
+    return " ".join(
+        script.text(part)
+        for script, one in around
+        for part in (*getattr(one, "decorator_list", ()), *(item.context_expr for item in getattr(one, "items", ())))
+    )
 
 
 def _returns_a_tensor(scene: Scene, site: Site, call: ast.Call) -> bool:
@@ -113,7 +126,7 @@ def _returns_a_tensor(scene: Scene, site: Site, call: ast.Call) -> bool:
     return not (model.transformers or is_many or is_taken_apart or model.type in ("LSTM", "GRU", "RNN"))
 
 
-def _pairs(site: Site) -> Phrase | None:
+def _pairs(site: Site, seen: ObservedRun) -> Phrase | None:
     """A table of every row against every other, of which only a few numbers in each row are kept."""
     script = site.script
     table, left = next(_tables(site), (None, None))
@@ -121,30 +134,49 @@ def _pairs(site: Site) -> Phrase | None:
     if not table or not left or not thing or len(thing.shape) != 2 or thing.shape[0] < _FEWEST_ROWS or thing.learns:
         return None
     others = [one.thing.shape[0] for one in site.operands_in(table) if one.node is not left and one.thing.shape]
-    size = _power_of_two(_MOST_PAIRS // max(others, default=thing.shape[0]))
-    if size * 4 > thing.shape[0]:
+    rows, columns = thing.shape[0], max(others, default=thing.shape[0])
+    size = _power_of_two(_MOST_PAIRS // columns)
+    if size * 4 > rows or seen.refused_bytes < rows * columns or rows == seen.settings.number("batch"):
         return None
-    values = {"name": site.path(left), "rows": thing.shape[0], "size": size}
-    use, made = table, script.parent(table)
-    if isinstance(made, ast.Assign) and isinstance(made.targets[0], ast.Name):
-        name = made.targets[0].id
-        uses = [one for one in every(ast.Name, site.function) if one.id == name and one is not made.targets[0]]
-        block = list(ast.iter_child_nodes(script.parent(made) or made))
-        if len(uses) == 1 and script.statement_of(uses[0]) in block[block.index(made) + 1 :][:1]:
-            use = uses[0]
-    kept = _reduced(site, use)
-    if not kept or not script.imports_torch:
-        return phrase("edits.table-of-pairs", **values)
+    values = {"name": site.path(left), "rows": rows, "size": size}
+    steps, use = _steps(site, table)
+    kept = _reduced(site, use) if use else None
+    if not kept or not script.imports_torch or not script.stands_alone(site.statement):
+        return None if seen.settings.number("batch") else phrase("edits.table-of-pairs", **values)
+    is_unpacked = isinstance(kept, ast.Call) and re.fullmatch(_TWO_RESULTS, called(kept))
+    before, after = ("map(torch.cat, zip(*", "))") if is_unpacked else ("torch.cat(", ")")
+    whole = script.text(left)
     if use is table:
         script.replace(left, "part")
+        script.surround(kept, before + "[", f" for part in {whole}.split({size})]" + after)
     else:
-        written = script.text(table).replace(script.text(left), "part", 1)
-        script.replace(use, written if isinstance(table, ast.Call) else f"({written})")
-        script.remove(site.statement)
-    loop = f" for part in {script.text(left)}.split({size})]"
-    is_unpacked = isinstance(kept, ast.Call) and re.fullmatch(_TWO_RESULTS, called(kept))
-    script.surround(kept, *(("map(torch.cat, zip(*[", loop + "))") if is_unpacked else ("torch.cat([", loop + ")")))
+        part = script.text(table).replace(whole, f"{whole}[row0 : row0 + {size}]", 1)
+        lines = [script.text(site.statement).replace(script.text(table), part, 1), *steps.values()]
+        lines.append(f"row_parts.append({script.text(kept)})")
+        head = ["row_parts = []", f"for row0 in range(0, len({whole}), {size}):"]
+        script.insert(site.statement, *head, *("    " + line for line in lines))
+        for one in (site.statement, *steps):
+            script.remove(one)
+        script.replace(kept, f"{before}row_parts{after}")
     return phrase("edits.in-pieces", **values)
+
+
+def _steps(site: Site, table: ast.expr) -> tuple[dict[ast.stmt, str], ast.expr | None]:
+    """Where the table has a name: the line that masks its diagonal, as it reads for a part, and the one other use."""
+    script, made = site.script, site.statement
+    if not isinstance(made, ast.Assign) or not isinstance(made.targets[0], ast.Name) or _reduced(site, table):
+        return {}, table
+    # Only arithmetic with plain numbers is the same for every part.
+    around = script.text(made.value).replace(script.text(table), "", 1)
+    name, block = made.targets[0].id, list(ast.iter_child_nodes(script.parent(made) or made))
+    uses = [one for one in every(ast.Name, site.function) if one.id == name and one is not made.targets[0]]
+    following = block[block.index(made) + 1 :][: len(uses)]
+    if re.search(r"[A-Za-z_]", around) or not uses or [*map(script.statement_of, uses)] != following:
+        return {}, None
+    masks = {script.statement_of(one): script.text(script.statement_of(one)) for one in uses[:-1]}
+    if not all(text.startswith(f"{name}.fill_diagonal_(") for text in masks.values()):
+        return {}, None
+    return {one: text.replace(".fill_diagonal_(", ".diagonal(row0).fill_(") for one, text in masks.items()}, uses[-1]
 
 
 def _tables(site: Site) -> Iterator[tuple[ast.expr, ast.expr]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ntpath
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Sequence
@@ -18,6 +19,7 @@ from gpuwhy.reason.fact_index import Facts
 
 SOURCE = "recorder"
 GIB = 2**30
+_UNITS = {"bytes": 1, "MiB": 2**20, "GiB": GIB, "TiB": 2**40}
 _PARTS = 6
 _FEWEST_READINGS = 12
 
@@ -55,6 +57,13 @@ class ObservedRun:
     def is_everyday_error(self) -> bool:
         """A slip in the program, for which no reading of the machine is to blame."""
         return self.completed.has("python.everyday-error")
+
+    @property
+    def refused_bytes(self) -> int:
+        """The largest request for GPU memory that failed. XLA words its own in two ways."""
+        stated = [int(fact.values.get("asked_bytes") or 0) for fact in self.facts]
+        in_xla = re.findall(r"while trying to allocate (\d{1,15}(?:\.\d+)?) ?(bytes|[MGT]iB)", self.recording.text)
+        return max([0, *stated, *(int(float(count) * _UNITS[unit]) for count, unit in in_xla)])
 
     def shown_path(self, path: str) -> str:
         return self.recording.shown_path(path)
