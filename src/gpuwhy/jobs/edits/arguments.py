@@ -7,7 +7,7 @@ import re
 
 from gpuwhy.jobs.edits.origins import Named
 from gpuwhy.jobs.edits.scene import Scene
-from gpuwhy.jobs.edits.script import LOOPS, argument, calls, every
+from gpuwhy.jobs.edits.script import LOOPS, argument, called, calls, every
 from gpuwhy.model.diagnosis import Phrase, phrase
 
 
@@ -80,8 +80,9 @@ def generator_device(scene: Scene) -> None:
 
 def map_location(scene: Scene) -> None:
     site = scene.sites[0]
-    for call in site.calls("load"):
-        if site.script.text(call.func) == "torch.load" and len(call.args) < 2:
+    for call in site.calls("load|load_from_checkpoint"):
+        is_torchs = site.script.text(call.func) in ("torch.load", "torch.jit.load") or called(call) != "load"
+        if is_torchs and len(call.args) < 2:
             site.script.set_keyword(call, "map_location", '"cpu"')
 
 

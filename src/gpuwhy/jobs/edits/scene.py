@@ -183,7 +183,8 @@ class Scene:
         value, origin = ast.parse(written, mode="eval").body, self.origin_of_keyword(script, call, name)
         if not origin or not is_literal(value) or written == "None":
             return False
-        is_alike = any(word in name for word in re.findall(r"[a-z]{3,}", origin.name.lower()) if word != "num")
+        words = set(re.findall(r"[a-z]{3,}", origin.name.lower())) - {"num", "max", "use", "index"}
+        is_alike = any(word[:5] in name for word in words)
         return is_alike and self.change(origin, scalar(written.strip('"')))
 
     def _set(self, edit: Edit | None) -> bool:
