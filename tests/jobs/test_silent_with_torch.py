@@ -23,10 +23,10 @@ pytestmark = pytest.mark.testbed
 HERE = Path(__file__).with_name("silent")
 SPOILT = {
     "half_adam": ("run-half-adam", "since step 2, because Adam cannot", "bfloat16"),
-    "diverged": ("run-diverged", "rose steeply", "change `lr=0.5` to `lr=1e-05`"),
+    "diverged": ("run-diverged", "rose steeply", "lr=1e-05)"),
     "bad_sample": ("run-bad-input", "since step 13, and the data in `features`", "Replace"),
     "no_labels": ("run-no-labels", "since step 1,", "sequence length"),
-    "root_of_zero": ("run-operation", "at scenes.py:", "under the root"),
+    "root_of_zero": ("run-operation", "at scenes.py:", ".sum().clamp(min=1e-12))"),
     "overflow_under_a_scaler": ("run-overflow", "since step 1,", "bfloat16"),
     "unexplained": ("run-nan", "since step 10, so the model learns nothing. gpuwhy cannot tell why", "0.001 to 0.0001"),
 }
@@ -53,8 +53,13 @@ def scenes(tmp_path_factory):
     return {name: from_json(Vitals, json.loads(next((folder / name).iterdir()).read_bytes())) for name in names}
 
 
+def recorded(vitals):
+    path = HERE / "scenes.py"
+    return Recording(["python", "scenes.py"], 0, vitals=[vitals], files={str(path): path.read_text()})
+
+
 def explained(vitals):
-    return explain_run(Recording(["python", "scenes.py"], 0, vitals=[vitals]), "en", built_in())
+    return explain_run(recorded(vitals), "en", built_in())
 
 
 @pytest.mark.parametrize("name", SPOILT)
@@ -62,7 +67,7 @@ def test_a_lasting_nan_is_traced_to_its_reason(scenes, name):
     (finding,), (rule, summary, fix) = explained(scenes[name]).findings, SPOILT[name]
     assert finding.rule == "code.bad-values/" + rule
     assert summary in finding.summary
-    assert fix in finding.fixes[0].text
+    assert fix in f"{finding.fixes[0].text} {finding.fixes[0].code}"
 
 
 @pytest.mark.parametrize("name", SOUND)
@@ -82,7 +87,7 @@ def test_a_starved_loader_gets_workers_in_its_own_line(scenes):
     longer = dict.fromkeys(("waited_seconds", "idle_seconds", "loading_seconds"), 80)
     (finding,) = explained(replace(vitals, feed=replace(vitals.feed, seconds=100, cores=12, **longer))).findings
     assert "for batch in loader:" in finding.evidence[0].text
-    assert "change `num_workers=0` to `num_workers=6`" in finding.fixes[0].text
+    assert "+    loader = DataLoader(data, batch_size=1, num_workers=6)" in finding.fixes[0].code
 
 
 def test_a_nan_is_told_once_while_the_job_runs_and_the_job_is_left_alone(tmp_path):

@@ -1,31 +1,26 @@
-"""The first fix for a job that went wrong without an error, in the job's own settings and lines."""
+"""The first fixes for a job that went wrong without an error, in the job's own settings and lines."""
 
 from __future__ import annotations
 
-import re
-from typing import Iterable, Iterator, Sequence
+import contextlib
+from typing import Callable, Iterator, Sequence
 
+from gpuwhy.jobs.edits import as_repair, finite, loading, placement
+from gpuwhy.jobs.edits.scene import Scene
 from gpuwhy.jobs.readings.observed_run import ObservedRun
 from gpuwhy.jobs.readings.silent import loader_line
-from gpuwhy.jobs.record.python_state import Frame
-from gpuwhy.jobs.settings import Edit, Settings
+from gpuwhy.jobs.record.faults import expected_seconds
+from gpuwhy.jobs.record.vitals import Feed
+from gpuwhy.jobs.settings import Edit
+from gpuwhy.jobs.settings.device import to_gpu
 from gpuwhy.jobs.settings.repairs import repair_for
 from gpuwhy.model import Fact
-from gpuwhy.model.diagnosis import Clue, RankedCause, Repair, phrase, then
+from gpuwhy.model.diagnosis import Clue, Phrase, RankedCause, Repair, phrase, then
 from gpuwhy.model.kinds.silent import LowerRate, MoreWorkers
-from gpuwhy.model.rerun import FileEdit, Rerun
+from gpuwhy.model.rerun import Rerun
 
-_NUMBER = r"[0-9.]+(?:e-?[0-9]+)?"
-_TO_BFLOAT16 = (
-    (r"\btorch\.(?:float16|half)\b(?!\()", "torch.bfloat16"),
-    (r"\.half\(\)", ".bfloat16()"),
-    (r"\bfp16( *= *True)", r"bf16\1"),
-    (r"(precision *= *)[\"']?16(?:-mixed)?[\"']?(?![\w-])", r'\1"bf16-mixed"'),
-    (r"(precision *= *[\"'])(?:fp16|16(?=-true))", r"\1bf16"),
-    (r"autocast\(\)", "autocast(dtype=torch.bfloat16)"),
-    (r"autocast\((?![^()]*dtype)([^()]*[^(), ])\)", r"autocast(\1, dtype=torch.bfloat16)"),
-)
-_TO_GPU = ((r"([\"'])cpu\1", r"\1cuda\1"), (r"\b(no_cuda|use_cpu|cpu)( *= *)True", r"\1\2False"))
+# Nearly every model takes four times as many tokens as this.
+_SHORT_SEQUENCE = 256
 
 
 def as_run_on_cpu(cause: RankedCause, seen: ObservedRun) -> RankedCause:
@@ -48,61 +43,111 @@ def _removal_joined(repairs: tuple[Repair, ...]) -> tuple[Repair, ...]:
 
 
 def with_silent_repair(cause: RankedCause, seen: ObservedRun, facts: Sequence[Fact]) -> RankedCause:
-    rerun = cure(cause.rule, seen, facts)
-    if not rerun or not cause.repairs:
-        return cause
-    first, *others = cause.repairs
-    return cause._replace(repairs=(repair_for(rerun, seen.recording, first.text), *others))
+    """The rule's first fix is spelt out: by a setting if the job has one, and otherwise in its own lines."""
+    first = next(iter(cause.repairs), Repair(phrase("cures.guard")))
+    rule = cause.rule.partition("/")[2]
+    ways = _for_cpu if rule in _ON_CPU else _for_feed if rule == "run-starved" else _for_nan
+    spelt = tuple(filter(None, ways(rule, first, seen, facts)))
+    return cause._replace(repairs=(*spelt, *cause.repairs[1:])) if spelt else cause
 
 
-def cure(rule: str, seen: ObservedRun, facts: Sequence[Fact]) -> Rerun | None:
-    """The job with this rule's first fix made: by a setting if it has one, and otherwise in its own lines."""
-    settings = Settings.of(seen.recording)
-    edit, lines = _ways(rule.partition("/")[2], seen, facts, settings)
-    if edit:
-        return settings.rerun([edit])
-    label = ", ".join(one.label for one in lines)
-    return Rerun(list(seen.recording.command), files=tuple(lines), label=label) if lines else None
+_ON_CPU = ("run-hidden", "run-platform", "run-chosen", "run-never-moved", "run-no-provider")
 
 
-def _ways(
-    rule: str, seen: ObservedRun, facts: Sequence[Fact], settings: Settings
-) -> tuple[Edit | None, Sequence[FileEdit]]:
-    loss, cpu, feed = seen.faults.loss, seen.faults.cpu, seen.faults.feed
-    rate, workers = next(iter(LowerRate.among(facts)), None), next(iter(MoreWorkers.among(facts)), None)
-    kinds = {fact.kind: fact for fact in facts}
-    if loss and rule in ("run-half-adam", "run-overflow"):
-        if "run.lacks-bfloat16" in kinds:
-            return settings.turn_on("float32"), ()
-        return settings.turn_on("bfloat16"), list(_changed(loss.half_lines, _TO_BFLOAT16))
-    if loss and rate and rule in ("run-diverged", "run-nan"):
-        lines = [one for one in loss.rate_lines if one.line == rate.origin.line and one.source == rate.origin.text]
-        change = (rf"(?i)\b((?:lr|learning_rate) *= *){_NUMBER}", r"\g<1>" + rate.lower)
-        return settings.scale("learning-rate", float(rate.lower) / float(rate.rate)), list(_changed(lines, [change]))
+def _by_setting(seen: ObservedRun, said: Phrase, change: Edit | Rerun | None) -> Repair | None:
+    rerun = seen.settings.rerun([change]) if isinstance(change, Edit) else change
+    return repair_for(rerun, seen.recording, said) if rerun else None
+
+
+def _by_editor(seen: ObservedRun, said: Phrase, editor: Callable[[Scene], Phrase | None]) -> Repair | None:
+    # Code that an editor did not foresee must not cost the user the answer.
+    with contextlib.suppress(Exception):
+        scene = Scene(seen)
+        repair = as_repair(scene, editor(scene) or said)
+        # A guard or a rate is a good guess, and no more.
+        return repair and repair._replace(kind="worth-trying")
+    return None
+
+
+def _for_nan(rule: str, first: Repair, seen: ObservedRun, facts: Sequence[Fact]) -> Iterator[Repair | None]:
+    loss, settings, said = seen.faults.loss, seen.settings, first.text
+    kinds, rate = {fact.kind for fact in facts}, next(iter(LowerRate.among(facts)), None)
+
+    def lowered(text: Phrase, present: float | None, factor: float) -> Repair | None:
+        by_setting = _by_setting(seen, text, settings.scale("learning-rate", factor))
+        return by_setting or _by_editor(seen, text, lambda scene: finite.lower_rate(scene, present, factor))
+
     if rule == "lasting-nan" and "values.suspect-rate" in kinds:
-        return settings.scale("learning-rate", 0.01 if seen.faults.printed and seen.faults.printed.rose else 0.1), ()
-    if rule == "lasting-nan":
-        return settings.turn_on("float32" if "run.lacks-bfloat16" in kinds else "bfloat16"), ()
+        yield lowered(said, None, 0.01)
+    elif rule in ("run-half-adam", "run-overflow", "lasting-nan") and "run.lacks-bfloat16" in kinds:
+        yield _by_setting(seen, said, settings.turn_on("float32")) or first
+    elif rule in ("run-half-adam", "run-overflow", "lasting-nan"):
+        by_setting = _by_setting(seen, said, settings.turn_on("bfloat16"))
+        spelt = by_setting or (loss and _by_editor(seen, said, finite.to_bfloat16))
+        yield (
+            spelt or _by_setting(seen, phrase("cures.float32"), settings.turn_on("float32") if loss else None) or first
+        )
+    elif loss and rule == "run-bad-input":
+        yield _by_editor(seen, phrase("cures.clean"), lambda scene: finite.clean_data(scene, loss))
+    elif rule == "run-no-labels" and 0 < (length := settings.number("length") or 0) <= _SHORT_SEQUENCE:
+        yield _by_setting(seen, said, settings.set_number("length", 4 * length))
+    elif loss and rule == "run-operation":
+        guarded = _by_editor(seen, phrase("cures.guard"), lambda scene: finite.guard_operations(scene, loss))
+        yield _by_editor(seen, said, finite.usable_eps) or guarded or first
+    elif rate and rule in ("run-diverged", "run-nan"):
+        yield _by_editor(seen, said, finite.usable_eps)
+        yield lowered(said, float(rate.rate), float(rate.lower) / float(rate.rate)) or first
+    if rate and rule in ("run-overflow", "run-operation"):
+        then_lower = phrase("cures.lower-rate", rate=rate.rate, lower=rate.lower)
+        yield lowered(then_lower, float(rate.rate), float(rate.lower) / float(rate.rate))
+
+
+def _for_cpu(rule: str, first: Repair, seen: ObservedRun, facts: Sequence[Fact]) -> Iterator[Repair | None]:
+    settings, said = seen.settings, first.text
     if rule == "run-hidden":
         name = "CUDA_VISIBLE_DEVICES"
-        return settings.set_variable(name, "0") or settings.set_variable(name, None), ()
-    if rule == "run-platform":
-        return settings.set_variable(str(kinds["run.cpu-platform"].values["name"]), None), ()
-    if cpu and rule == "run-chosen":
-        return settings.turn_on("gpu"), list(_changed(cpu[1].lines if len(cpu[1].lines) == 1 else (), _TO_GPU))
-    if feed and workers and rule == "run-starved" and not feed.streams:
-        changes = [(r"(num_workers *= *)[0-9]+", rf"\g<1>{workers.better}")]
-        line = loader_line(feed)
-        if line and not re.search(r"workers|\*\*|, *\)", line.source):
-            changes.append((r"(DataLoader\([^()]*)\)", rf"\1, num_workers={workers.better})"))
-        return settings.set_number("workers", workers.better), list(_changed(filter(None, [line]), changes))
-    return None, ()
+        yield _by_setting(seen, said, settings.set_variable(name, "0") or settings.set_variable(name, None))
+    elif rule == "run-platform":
+        name = next(str(fact.values["name"]) for fact in facts if fact.kind == "run.cpu-platform")
+        yield _by_setting(seen, said, settings.set_variable(name, None))
+    elif seen.faults.cpu:
+        work = seen.faults.cpu[1]
+        if work.framework == "onnxruntime":
+            by_code = _by_editor(seen, phrase("cures.provider"), lambda scene: placement.cuda_provider(scene, work))
+        else:
+            editor = placement.move_model if rule == "run-never-moved" else placement.choose_gpu
+            by_code = _by_editor(seen, said, lambda scene: editor(scene, work))
+        yield _by_setting(seen, said, to_gpu(settings, seen.recording) if rule == "run-chosen" else None) or by_code
 
 
-def _changed(lines: Iterable[Frame], changes: Sequence[tuple[str, str]]) -> Iterator[FileEdit]:
-    for line in lines:
-        for pattern, replacement in changes:
-            found = re.search(pattern, line.source)
-            if found:
-                yield FileEdit(line.file, line.line, found[0], found.expand(replacement))
-                break
+def _for_feed(rule: str, first: Repair, seen: ObservedRun, facts: Sequence[Fact]) -> Iterator[Repair | None]:
+    feed, slow, said = seen.faults.feed, seen.recording.slow_line, first.text
+    workers = next(iter(MoreWorkers.among(facts)), None)
+    if not feed:
+        return
+    where = None
+    if slow:
+        place = f"{seen.shown_path(slow.place.file)}:{slow.place.line}"
+        where = phrase("cures.slow-line", place=place, count=slow.count, looks=slow.looks)
+        read_once = _by_editor(seen, said, lambda scene: loading.read_once(scene, slow.place))
+        if read_once:
+            yield read_once._replace(text=then(where, read_once.text))
+            where = None
+    spelt = None
+    if any(fact.kind == "run.starved-by-restarts" for fact in facts):
+        spelt = _by_setting(seen, said, seen.settings.turn_on("persistent-workers"))
+        spelt = spelt or _on_loaders(seen, said, feed, "persistent_workers", "True")
+    elif workers and not feed.streams:
+        expected = expected_seconds(feed, workers.better)
+        if expected > 2 * (feed.seconds - feed.idle_seconds):
+            said = then(said, phrase("cures.only-eases", times=f"{feed.seconds / expected:.2g}"))
+            said = then(said, where) if where else said
+        spelt = _by_setting(seen, said, seen.settings.set_number("workers", workers.better))
+        spelt = spelt or _on_loaders(seen, said, feed, "num_workers", str(workers.better))
+    elif where:
+        said = then(said, where)
+    yield spelt or first._replace(text=said)
+
+
+def _on_loaders(seen: ObservedRun, said: Phrase, feed: Feed, name: str, value: str) -> Repair | None:
+    return _by_editor(seen, said, lambda scene: loading.set_on_loaders(scene, loader_line(feed), name, value))

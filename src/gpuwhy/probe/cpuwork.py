@@ -15,7 +15,7 @@ _LINES_SECONDS, _SUSPECT_SECONDS = 0.9, 2.5
 _WORKING_BYTES = 2**20
 _CUDA = "CUDAExecutionProvider"
 _GPU_PROVIDERS = (_CUDA, "TensorrtExecutionProvider")
-_NAMES_THE_CPU = r"""(?i)(device|accelerator)\W[^,]*,? *["']cpu["']|(no_cuda|cpu)\s*=\s*True"""
+_NAMES_THE_CPU = r"""(?i)(device|device_map|accelerator)\W[^,]*,? *["']cpu["']|(no_cuda|cpu)\s*=\s*True|device=-1"""
 _NAMES_THE_PLATFORM = r"""jax_platform\w*\W+cpu["']"""
 # These choose the GPU by themselves, if there is one.
 _TRAINERS = ("transformers.trainer", "lightning.pytorch", "pytorch_lightning", "ultralytics", "fastai")
@@ -48,7 +48,9 @@ class CpuWork:
             session = sys._getframe(3).f_locals["self"]
             asked = [one if isinstance(one, str) else one[0] for one in providers or ()]
             wanted = next((one for one in _GPU_PROVIDERS if one in asked), None)
-            if (wanted or not asked) and session not in self._sessions:
+            if (
+                wanted or not asked or (asked == ["CPUExecutionProvider"] and _CUDA in available)
+            ) and session not in self._sessions:
                 place = self.vitals.places["callers_place"](sys._getframe())
                 self._sessions[session] = {"provider": wanted, "gpu_build": _CUDA in available, "place": place}
 

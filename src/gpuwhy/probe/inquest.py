@@ -14,6 +14,8 @@ _MOST_NODES, _MOST_WEIGHTS, _MOST_VALUES = 50000, 200, 2**27
 _SECONDS = 3.0
 _IGNORED_LABEL = -100
 _GUARDED = r"eps|[0-9]e-[0-9]|0\.000|clamp|clip|\+ *1\b|\b1(\.0?)? *\+|\n\s*(def|import|from)\b"
+# No sum keeps an exponential from overflowing.
+_LIMITED = r"clamp|clip|max\(|arange|linspace"
 # Operations that have no finite value or slope at some input, by their nodes' names, with their spelling in code.
 _RISKY = (
     ("sqrt", ("SqrtBackward", "RsqrtBackward"), r"(?<!math)(?<!np)\.r?sqrt\("),
@@ -21,7 +23,9 @@ _RISKY = (
     ("log", ("LogBackward", "Log2Backward", "Log10Backward"), r"torch\.log(2|10)?\(|\.log(2|10)?\(\)"),
     ("acos", ("AcosBackward", "AsinBackward"), r"(?<!math)(?<!np)\.a(rc)?(cos|sin)\("),
     ("exp", ("ExpBackward",), r"torch\.exp\(|\.exp\(\)"),
-    ("divide", ("DivBackward",), r"/.*(\.(norm|std|sum|max)\()"),
+    ("divide", ("DivBackward",), r"/.*(\.(norm|std|sum|max)\()|/ *(std|norms?|sigma|denom\w*|union|counts?)\b"),
+    # A causal mask leaves every row its diagonal.
+    ("mask", ("MaskedFillBackward",), r"(?i)^(?!.*(tri[lu]|causal|bias|future)).*masked_fill_?\(.*inf\b"),
 )
 
 
@@ -51,6 +55,7 @@ class Inquest:
             steady += sorted(name for name, _, nans in spoilt if nans and name in batches)
             self._suspects = spoilt
             found["bad_variable"] = next(iter(steady), found.get("bad_variable"))
+            found["bad_variables"] = steady[:8]
             if any(_is_all_ignored(one) for _, one in variables):
                 found["labels_ignored"] = True
         waited = time.monotonic() - self._began > _SECONDS or not self._vitals.feeding.batches
@@ -90,9 +95,11 @@ class Inquest:
             )
         found["rate_lines"] = lines_like(r"(?i)\b(lr|learning_rate)\s*=\s*[0-9.]")
         for operation, nodes, spelling in _RISKY:
-            lines = lines_like(spelling, _GUARDED) if names.intersection(nodes) else []
-            if lines:
-                return dict(found, operation=operation, operation_lines=lines)
+            guard = _LIMITED if operation == "exp" else _GUARDED
+            for line in lines_like(spelling, guard) if names.intersection(nodes) else []:
+                found.setdefault("operation", operation)
+                if line not in found.setdefault("operation_lines", []):
+                    found["operation_lines"].append(line)
         return found
 
     def _graph(self, loss: Any) -> Any:

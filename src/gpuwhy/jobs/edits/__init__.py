@@ -118,11 +118,16 @@ def _is_diff(repair: Repair) -> bool:
 def _spelt_out(repair: Repair, scene: Scene) -> Repair | None:
     editor = EDITORS[repair.action or ""]
     said = editor(scene) if scene.sites or editor in _WITHOUT_A_LINE else None
-    recording = scene.seen.recording
     if isinstance(said, Repair):
         return said
+    return as_repair(scene, said or repair.text) or (Repair(said) if said and not _is_diff(repair) else None)
+
+
+def as_repair(scene: Scene, said: Phrase) -> Repair | None:
+    """What an editor has proposed, if anything."""
+    recording = scene.seen.recording
     changed = [script for script in scene.scripts if script.changes]
-    rerun, typed = Rerun(recording.command), Repair(said or repair.text)
+    rerun, typed = Rerun(recording.command), Repair(said)
     if scene.settings:
         rerun = scene.seen.settings.rerun(scene.settings)
         typed = repair_for(rerun, recording, typed.text)
@@ -131,7 +136,7 @@ def _spelt_out(repair: Repair, scene: Scene) -> Repair | None:
             return typed
     diffs = [diff for diff in (script.diff() for script in changed) if diff]
     if not changed or len(diffs) < len(changed):
-        return Repair(said) if said and not _is_diff(repair) else None
+        return None
     only_adds = not any(line[:1] == "-" for diff in diffs for line in diff.splitlines()[2:])
     where = phrase(
         "edits.add-lines" if only_adds else "edits.change-lines",

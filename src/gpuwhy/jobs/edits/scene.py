@@ -10,6 +10,7 @@ from typing import Callable, Iterator, NamedTuple, Sequence
 from gpuwhy.jobs.edits.origins import Literal, Named, Origin, is_literal, origin_of
 from gpuwhy.jobs.edits.script import LOOPS, Script, argument, calls, every, parsed
 from gpuwhy.jobs.readings.observed_run import ObservedRun
+from gpuwhy.jobs.record.python_state import Frame
 from gpuwhy.jobs.record.variables import Thing
 from gpuwhy.jobs.settings import Edit
 from gpuwhy.jobs.settings.places import Scalar, is_same, scalar
@@ -200,6 +201,16 @@ class Scene:
     def calls(self, pattern: str) -> list[tuple[Script, ast.Call]]:
         """In all of the user's files."""
         return [(script, call) for script in self.scripts for call in calls(pattern, script.tree)]
+
+    def statements(self, frames: Sequence[Frame]) -> list[tuple[Script, ast.stmt]]:
+        """Each once, however many of its lines are named."""
+        found = (
+            (script, script.statement_at(frame.line))
+            for frame in frames
+            for script in self.scripts
+            if os.path.normpath(script.path) == os.path.normpath(os.path.join(self.seen.recording.folder, frame.file))
+        )
+        return list(dict.fromkeys((script, statement) for script, statement in found if statement))
 
     def things(self, *kinds: str) -> list[tuple[str, Thing]]:
         return [pair for site in self.sites for pair in site.things.items() if pair[1].kind in kinds]

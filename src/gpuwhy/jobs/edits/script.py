@@ -96,6 +96,9 @@ class Script:
         line = self.lines[statement.lineno - 1]
         return len(indent_of(line)) == statement.col_offset and not line.lstrip().startswith("elif")
 
+    def is_main_guard(self, node: ast.AST) -> bool:
+        return isinstance(node, ast.If) and "__name__" in self.text(node.test)
+
     def replace(self, node: ast.AST, text: str) -> None:
         if text != self.text(node):
             self._change(*self._span(node), text)
@@ -135,6 +138,23 @@ class Script:
 
     def remove(self, statement: ast.stmt) -> None:
         self._change(self._starts[statement.lineno - 1], self._starts[statement.end_lineno or 0], "")
+
+    def rename(self, node: ast.Attribute, name: str) -> None:
+        end = self._span(node)[1]
+        self._change(end - len(node.attr), end, name)
+
+    def unwrap(self, block: ast.With, line: str) -> None:
+        """Put `line` in the place of the block's head, and its body beside it."""
+        indent, first = indent_of(self.lines[block.lineno - 1]), block.body[0].lineno
+        self._change(self._starts[block.lineno - 1], self._starts[first - 1], f"{indent}{line}\n")
+        for number in range(first - 1, block.end_lineno or 0):
+            depth = min(len(indent_of(self.lines[number])), block.body[0].col_offset)
+            self._change(self._starts[number], self._starts[number] + depth, indent if depth else "")
+
+    @property
+    def first_import(self) -> ast.stmt:
+        imports = (one for one in self.tree.body if isinstance(one, (ast.Import, ast.ImportFrom)))
+        return next(one for one in imports if getattr(one, "module", "") != "__future__")
 
     def put_under(self, statement: ast.stmt, header: str) -> None:
         step = "\t" if self.lines[statement.lineno - 1].startswith("\t") else "    "

@@ -20,7 +20,7 @@ from gpuwhy.jobs.record.faults import (
 )
 from gpuwhy.jobs.record.python_state import Frame
 from gpuwhy.jobs.record.vitals import CpuWork, Feed, LossTrouble, Vitals
-from gpuwhy.jobs.settings import Settings
+from gpuwhy.jobs.settings.device import to_gpu
 from gpuwhy.model import Fact, Value
 from gpuwhy.model.kinds.learned import LINE
 from gpuwhy.model.kinds.silent import LowerRate, MoreWorkers
@@ -45,6 +45,7 @@ _OPERATIONS = {
     "exp": "run.nan-in-exp",
     "divide": "run.nan-in-divide",
 }
+_MOVES = re.compile(r"\.(?:to|cuda|prepare|setup)\(|[(,]\s*device(?:_map)?=|Trainer|set_default_|Parallel")
 _FROM_TORCH = re.compile(r"torch|CUDA initialization", re.IGNORECASE)
 _KEEPS_OFF_THE_GPU = ("driver.", "install.", "device.not-visible")
 
@@ -111,18 +112,19 @@ def _nan_facts(seen: ObservedRun) -> Iterator[Fact]:
         yield reading("run.nan-input", name, variable=name)
     elif loss.labels_ignored and loss.weights_finite:
         yield reading("run.nan-no-labels", "")
-    elif loss.operation in ("sqrt", "acos") and not is_wild:
+    elif loss.operation in ("sqrt", "acos", "mask") and not is_wild:
         yield from _operation_facts(seen, loss)
     elif (loss.half_compute or loss.half_weights) and not is_wild:
         yield _at(seen, "run.nan-overflow", half_line)
-    elif loss.operation in _OPERATIONS and not is_wild:
+    elif loss.operation and not is_wild:
         yield from _operation_facts(seen, loss)
 
 
 def _operation_facts(seen: ObservedRun, loss: LossTrouble) -> Iterator[Fact]:
     for line in loss.operation_lines[:3]:
         yield seen.at("run.nan-operation", line)
-    yield reading(_OPERATIONS[loss.operation or ""], "")
+    if loss.operation in _OPERATIONS:
+        yield reading(_OPERATIONS[loss.operation], "")
 
 
 def _rise(loss: LossTrouble) -> float:
@@ -174,14 +176,20 @@ def _cpu_facts(seen: ObservedRun, process: Vitals, work: CpuWork) -> Iterator[Fa
         yield reading("run.cpu-unexplained", "")
     elif by_accelerate in ("1", "true") and not work.lines:
         yield reading("run.cpu-chosen", f"ACCELERATE_USE_CPU={by_accelerate} (accelerate config: use_cpu)")
-    elif Settings.of(recording).turn_on("gpu") or len(work.lines) == 1:
+    elif to_gpu(seen.settings, recording) or len(work.lines) == 1:
         yield _at(seen, "run.cpu-chosen", work.lines[0] if len(work.lines) == 1 else None)
     elif work.framework == "onnxruntime":
         yield reading("run.cpu-no-provider", "")
-    elif work.framework == "torch" and (process.has_context or not work.sought_gpu):
+    elif work.framework == "torch" and (process.has_context or not work.sought_gpu or _moves_nothing(seen, work)):
         yield reading("run.cpu-never-moved", "")
     else:
         yield reading("run.cpu-unexplained", "")
+
+
+def _moves_nothing(seen: ObservedRun, work: CpuWork) -> bool:
+    """Then it does not matter what the job heard when it asked for a GPU."""
+    code = "\n".join(text for path, text in seen.recording.files.items() if path.endswith(".py"))
+    return bool(code and work.model_name) and not _MOVES.search(code)
 
 
 def _keeps_off_the_gpu(fact: Fact, seen: ObservedRun) -> bool:

@@ -96,12 +96,21 @@ def hides_every_card(visible: str | None, cards: int) -> bool:
 
 def better_workers(feed: Feed, recording: Recording) -> int | None:
     """As many as keep up with the GPU, within the cores and the shared memory. None if that would gain little."""
-    busy = feed.seconds - feed.idle_seconds
-    loading = feed.loading_seconds if not feed.workers else feed.seconds * feed.workers
+    busy, loading = feed.seconds - feed.idle_seconds, _loading_seconds(feed)
     room = (recording.host.shm_bytes or math.inf) / max(1, _BATCHES_A_WORKER * feed.batch_bytes)
     workers = int(min(math.ceil(1.5 * loading / max(busy, 1e-3)), max(2, feed.cores - 1), room, _MOST_WORKERS))
-    expected = max(busy, loading / max(workers, 1), (loading + busy) / max(feed.cores, 1))
-    return workers if workers > feed.workers and feed.seconds / expected >= _WORTHWHILE_GAIN else None
+    is_worthwhile = workers > feed.workers and feed.seconds / expected_seconds(feed, workers) >= _WORTHWHILE_GAIN
+    return workers if is_worthwhile else None
+
+
+def expected_seconds(feed: Feed, workers: int) -> float:
+    """For the same work with this many workers, at best."""
+    busy, loading = feed.seconds - feed.idle_seconds, _loading_seconds(feed)
+    return max(busy, loading / max(workers, 1), (loading + busy) / max(feed.cores, 1))
+
+
+def _loading_seconds(feed: Feed) -> float:
+    return feed.seconds * feed.workers if feed.workers else feed.loading_seconds
 
 
 def restarts_workers(feed: Feed) -> bool:

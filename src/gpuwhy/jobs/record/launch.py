@@ -24,6 +24,7 @@ _RECORDED_VARIABLE = re.compile(
     r"|(?:HIP|ROCR)_VISIBLE_DEVICES|JAX_PLATFORM(?:S|_NAME)|ACCELERATE_(?:MIXED_PRECISION|USE_CPU)"
 )
 # A variable that one of the user's files reads is recorded too, if it holds a small number or one of these words.
+_NO_DEVICE = re.compile(r"(?im)^(?!(?:export )?\w*(?:device|cuda|[cg]pu|platform)\w*=[^\n]{0,12}$).*")
 _READ_VARIABLE = re.compile(r"""(?:\$\{?|\$env:|%|getenv\(["']|environ\.get\(["'])([A-Za-z_]\w*)""")
 _SETTING_VALUE = re.compile(
     r"(?i)[0-9]{1,5}(?:\.[0-9]{1,8})?(?:e-?[0-9]{1,2})?|true|false|no|cpu|cuda(?::[0-9])?|(?:bf|fp|b?float)(?:16|32)"
@@ -91,6 +92,9 @@ class LaunchWatch:
             named = [*(one.value for one in state.options.values() if isinstance(one.value, str)), *state.files]
         folders = [folder, recording.folder]
         files = own_files([*recording.argv, *named, *recording.command], folders)
+        if any("load_dotenv()" in text for text in files.values()):
+            # Its other lines are most likely secrets.
+            files.update((path, _NO_DEVICE.sub("", text)) for path, text in own_files([".env"], folders, 0).items())
         unused = own_files([str(one.default) for one in state.options.values() if one.default != one.value], folders, 0)
         ran = own_files([*recording.argv[:1], *named], folders, 0)
         files = {

@@ -27,6 +27,7 @@ from gpuwhy.jobs.record.python_state import Stack
 from gpuwhy.jobs.record.recording import HostRecord, Recording
 from gpuwhy.jobs.record.relay import Relay
 from gpuwhy.jobs.record.signals import Signals
+from gpuwhy.jobs.record.slow_line import SlowLineWatch
 from gpuwhy.jobs.record.stall import STUCK_SECONDS, StallWatch, is_on_purpose
 from gpuwhy.jobs.record.timeline import Pace
 from gpuwhy.jobs.record.vitals import Progress
@@ -94,6 +95,7 @@ class _Recorder:
         self.launch = LaunchWatch(job.environment)
         self.stalls = StallWatch(self.workspace, job.stuck_seconds)
         self.hand_feed = HandFeedWatch(lambda pid: stacks.take(self.workspace, [pid]))
+        self.slow_line = SlowLineWatch(lambda pid: stacks.take(self.workspace, [pid]))
         at_console = sys.platform == "win32" and None in (self.relay.stdout, self.relay.stderr)
         self.console = self._safely(windows.Console) if at_console else None
         self.over = threading.Event()
@@ -230,6 +232,7 @@ class _Recorder:
         output = [(1, self.capture.latest(_LATEST_OUTPUT_BYTES).decode("utf-8", "replace"))]
         if self.console and re.search(r"(?i)\b(?:nan|inf)\b", str(self.console.glance())):
             output.append((1, self.console.text()))
+        self.slow_line.check(vitals, self.family.pids())
         self.hand_feed.check(now, vitals, self.gpus.busy_percent)
         glance = Recording(list(self.job.command), None, output=output, variables=dict(self.job.environment))
         glance = replace(glance, vitals=vitals, hand_feed=self.hand_feed.result(), cards=self.gpus.so_far())
@@ -269,6 +272,7 @@ class _Recorder:
             states=states,
             vitals=self.workspace.vitals(),
             hand_feed=self.hand_feed.result(),
+            slow_line=self.slow_line.result(),
             crash=_crash(self.workspace.tail("crashes")),
             stall=self.stalls.at(min(ended, stop[1]) if stop else ended),
             driver_log=self.workspace.driver_log(),

@@ -7,7 +7,7 @@ from typing import Sequence
 
 from gpuwhy.jobs.record.python_state import PythonState, Stack, Uncaught
 from gpuwhy.jobs.record.timeline import Row
-from gpuwhy.jobs.record.vitals import HandFeed, Progress, Vitals
+from gpuwhy.jobs.record.vitals import HandFeed, Progress, SlowLine, Vitals
 from gpuwhy.model import Fact
 
 # Less than a CUDA context takes.
@@ -116,6 +116,7 @@ class Recording:
     states: list[PythonState] = field(default_factory=list)
     vitals: list[Vitals] = field(default_factory=list)
     hand_feed: HandFeed | None = None
+    slow_line: SlowLine | None = None
     crash: Stack | None = None
     stall: Stall | None = None
     driver_log: str = ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Sequence
 
@@ -34,6 +35,7 @@ class LossTrouble:
     rate_lines: tuple[Frame, ...] = ()
     bad_batch: str | None = None
     bad_variable: str | None = None
+    bad_variables: tuple[str, ...] = ()
     labels_ignored: bool = False
     operation: str | None = None
     operation_lines: tuple[Frame, ...] = ()
@@ -57,6 +59,13 @@ class CpuWork:
     sought_gpu: bool = False
     place: Frame | None = None
     lines: tuple[Frame, ...] = ()
+
+    @property
+    def model_name(self) -> str:
+        """As the line that runs the model calls it, if that is plain."""
+        named = r"(?i)(?<![\w.])((?:self\.)?\w*(?:model|net|network|encoder|classifier|clf|mlp|cnn))(?:\.generate)?\("
+        names = set(re.findall(named, self.place.source if self.place else ""))
+        return str(names.pop()) if len(names) == 1 else ""
 
 
 @dataclass(frozen=True)
@@ -101,6 +110,15 @@ class HandFeed:
     looks: int
     idle_share: float
     place: Frame
+
+
+@dataclass(frozen=True)
+class SlowLine:
+    """Of `looks` at a data set or a collate function at work, `count` found it in this line of the user's."""
+
+    place: Frame
+    count: int
+    looks: int
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,8 @@ class PythonFile:
         if re.fullmatch(r"torch\.(?:b?float[0-9]*|half)", _dotted(node)):
             end = self._span(node)[1]
             return end - len(node.attr), end
+        if isinstance(node, ast.UnaryOp) and self._text[slice(*self._span(node))] == "-1":
+            return self._span(node)
         if not isinstance(node, ast.Constant) or type(node.value) not in (bool, int, float, str):
             return None
         start, end = self._span(node)

@@ -71,6 +71,11 @@ class Routes:
     def constants(self) -> list[Place]:
         return [place for file in self._pythons for place in file.constants()]
 
+    @property
+    def variables(self) -> list[Place]:
+        """Those to which a launch script or a .env file gives a plain value or a default."""
+        return [one.place for one in self._assignments if one.place]
+
     def effective(self, place: Place) -> Scalar:
         given = self._given(place.variable) if place.variable else None
         return scalar(given) if given else place.value
