@@ -179,7 +179,7 @@ def lower_rate(scene: Scene, rate: float | None, factor: float) -> None:
     found: list[tuple[Script, ast.expr | None]] = []
     for script, call in scene.calls(f"{_OPTIMIZERS}|{_SCHEDULES}|\\w*(?:Arguments|Config)"):
         position = 0 if script.text(call).startswith(("optax.", "keras.", "tf.")) else 1
-        given = [one.value for one in call.keywords if _RATE.fullmatch(one.arg or "")]
+        given: list[ast.expr | None] = [one.value for one in call.keywords if _RATE.fullmatch(one.arg or "")]
         is_optimizer = re.fullmatch(f"{_OPTIMIZERS}|OneCycleLR", called(call))
         for value in given or ([argument(call, position)] if is_optimizer else []):
             made = script.assignments(value.id) if isinstance(value, ast.Name) else []
