@@ -71,7 +71,18 @@ def test_a_variable_that_chooses_the_cpu_is_changed_where_it_is_set():
 def test_a_model_is_moved_with_its_batches_or_not_at_all():
     work = replace(TRAINS, place=last_line(LOOP), sought_gpu=True)
     assert cured(LOOP, cpu=(work,)).count('.to("cuda")') == 3
-    assert cured(LOOP + "model.generate(prompt)\n", cpu=(work,)) is None
+    assert cured(LOOP + "model.encode(prompt)\n", cpu=(work,)) is None
+
+
+def test_a_tokenizers_output_goes_with_the_model():
+    code = "model = load()\ninputs = tokenizer(text)\nout = model.generate(**inputs)\n"
+    assert 'inputs = inputs.to("cuda")\nout' in cured(code, cpu=(replace(TRAINS, place=last_line(code)),))
+
+
+def test_a_tensor_is_cleaned_where_it_has_become_one():
+    code = "def read():\n    data = table.values\ndata, y = read()\nloss.backward()\n"
+    loss = replace(NAN, place=last_line(code), bad_variable="data", bad_variables=("data",))
+    assert cured(code, loss=loss) == code.replace("loss", "data = data.nan_to_num(0.0, 0.0, 0.0)\nloss")
 
 
 def test_a_session_is_given_the_cuda_provider():
@@ -84,6 +95,8 @@ def test_a_session_is_given_the_cuda_provider():
     [
         ("with np.load(self.parts[i // 9]) as part:\n            return part['x'][i % 9]", "part = read_once(self."),
         ("return np.load(self.path)[i]", 'np.load(self.path, mmap_mode="c")[i]'),
+        ("with open(self.path) as f:\n            rows = json.load(f)", "json.load(f)\n        rows = self.kept_rows"),
+        ("noise = self.rng.normal(size=9)", "DataLoader(Tiles(), num_workers=10)"),
         ("return np.load(self.paths[i])", "DataLoader(Tiles(), num_workers=10)"),
     ],
 )
