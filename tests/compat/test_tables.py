@@ -18,6 +18,7 @@ from gpuwhy.support.versions import release
 _TABLES = [path.stem for path in Path(HOME, "tables").glob("*.toml")]
 # These copy no published figures.
 _OUR_OWN = {
+    "agent-tools",
     "arithmetic",
     "asides",
     "attempts",
@@ -28,6 +29,7 @@ _OUR_OWN = {
     "rule-format",
     "common-cards",
     "settings",
+    "tools",
 }
 CAPABILITIES = list(table("gpus")["cards"])
 
