@@ -91,14 +91,13 @@ NO_SUCH_CARD = "RuntimeError: CUDA error: invalid device ordinal"
 TWO_DEVICES = "RuntimeError: Expected all tensors to be on the same device, but found at least two devices, "
 
 
-def fix_for(error, command="python train.py", files=(), cards=1, things=(), code="go()\n", **read):
+def fix_for(error, command="python train.py", files=(), cards=1, things=(), code="go()\n", variables=(), **read):
     scope = Scope("/job/train.py", code.count("\n"), dict(things))
     state = PythonState(exception=Uncaught((), message=error), at_failure=Variables((scope,)), **read)
     texts = {"/job/train.py": code, **{"/job/" + name: text for name, text in dict(files).items()}}
     seen = [CardRecord(index) for index in range(cards)]
-    return first_fix(
-        Recording(command.split(), 1, folder="/job", output=[(1, error)], cards=seen, states=[state], files=texts)
-    )
+    held = {"cards": seen, "states": [state], "files": texts, "variables": dict(variables)}
+    return first_fix(Recording(command.split(), 1, folder="/job", output=[(1, error)], **held))
 
 
 @pytest.mark.parametrize(
@@ -214,3 +213,22 @@ def test_a_table_of_all_pairs_is_split_only_where_each_row_stands_alone(rest, ad
     fix = first_fix(Recording(["python", "train.py"], 1, output=[(1, OUT_OF_MEMORY)], states=[state], files=files))
 
     assert added in fix.code if added else "Loop over `x.split(2048)`" in fix.text
+
+
+@pytest.mark.parametrize(
+    ("error", "name", "old", "new"),
+    [
+        ("RuntimeError: No CUDA GPUs are available", "CUDA_VISIBLE_DEVICES", "3", "0"),
+        (
+            "ncclInternalError: Internal check failed.\nBootstrap : no socket interface found",
+            "NCCL_SOCKET_IFNAME",
+            "ib0",
+            "lo",
+        ),
+    ],
+)
+def test_a_variable_that_a_script_sets_is_changed_in_the_script(error, name, old, new):
+    script = {"go.sh": f"export {name}={old}\npython train.py\n"}
+    fix = fix_for(error, "bash go.sh", script, variables={name: old})
+
+    assert f"to `export {name}={new}`" in fix.text and fix.command is None

@@ -15,6 +15,7 @@ from gpuwhy.jobs.edits import (
     arrays,
     dataset,
     devices,
+    environment,
     kept,
     pieces,
     precision,
@@ -57,6 +58,9 @@ _ALL: tuple[Editor, ...] = (
     arrays.to_numpy,
     dataset.batch_by_batch,
     devices.move_to_gpu,
+    environment.lift_cap,
+    environment.own_interface,
+    environment.visible_card,
     kept.keep_less,
     kept.no_grad,
     pieces.in_pieces,
@@ -77,7 +81,8 @@ _ALL: tuple[Editor, ...] = (
     sizes.fit_layer,
 )
 EDITORS = {editor.__name__.replace("_", "-"): editor for editor in _ALL}
-_TOO_MUCH_AT_ONCE = ("gpu-memory.workload", "gpu-memory.dataset")
+# Editors to ask first, for which the cause may have no written fix.
+_UNWRITTEN = {"gpu-memory.workload": ("lift-cap", "in-pieces"), "gpu-memory.dataset": ("in-pieces",)}
 # These also serve where a launcher or a library's own program failed.
 _WITHOUT_A_LINE = (
     processes.one_process_a_gpu,
@@ -85,20 +90,36 @@ _WITHOUT_A_LINE = (
     arguments.first_gpu,
     arguments.no_pinning,
     arguments.one_gradient_each,
+    environment.lift_cap,
+    environment.own_interface,
+    environment.visible_card,
+    scaler.no_scaler,
 )
 
 
 def with_edits(cause: RankedCause, seen: ObservedRun) -> RankedCause:
     """The first fix that can be spelt out goes first."""
-    split = [Repair(cause.summary, action="in-pieces")] if cause.cause in _TOO_MUCH_AT_ONCE else []
-    offered = (*split, *kept.needless_graph(cause, seen), *cause.repairs)
+    measured = [Repair(cause.summary, action=action) for action in _UNWRITTEN.get(cause.cause, ())]
+    offered = (*measured, *kept.needless_graph(cause, seen), *cause.repairs)
     for repair in (one for one in offered if one.action in EDITORS):
         # Code that an editor did not foresee must not cost the user the answer.
         with contextlib.suppress(Exception):
             if spelt := _spelt_out(repair, Scene(seen)):
                 others = [one for one in cause.repairs if not spelt.code or _is_another_way(one)]
                 return cause._replace(repairs=said_once([spelt._replace(action=repair.action), *others]))
+    for first in (one for one in cause.repairs[:1] if one.kind != "has-placeholders" and not one.rerun):
+        with contextlib.suppress(Exception):
+            if spelt := _where_it_is_set(first, Scene(seen)):
+                return cause._replace(repairs=(spelt, *cause.repairs[1:]))
     return cause
+
+
+def _where_it_is_set(repair: Repair, scene: Scene) -> Repair | None:
+    """For a fix that sets variables, if one of them is written in the job's files."""
+    if not all(environment.set_variable(scene, name, value) for name, value in repair.environment):
+        return None
+    rerun = scene.seen.settings.rerun(scene.settings)
+    return repair_for(rerun, scene.seen.recording, repair.text)._replace(action=repair.action) if rerun.files else None
 
 
 def find_the_batch(seen: ObservedRun) -> None:

@@ -122,7 +122,7 @@ def _first_in_settings(scene: Scene) -> bool:
         parts = [one.value for given in call.args for one in every(ast.FormattedValue, given)] or call.args[:1]
         origins += [scene.origin(script, one) for one in parts]
     is_changed = False
-    for origin in (one for one in origins if one and one.name):
+    for origin in (one for one in origins if one and one.name and "rank" not in one.name):
         found = re.fullmatch(r"(cuda:|\[)?[0-9, ]*[1-9][0-9, ]*\]?", str(scene.value(origin)))
         if found and origin.name == "devices" and not found[1]:
             is_changed |= found[0] != "1" and scene.change(origin, 1)
@@ -148,7 +148,13 @@ def warn_only(scene: Scene) -> Phrase | None:
 
 def built_in_attention(scene: Scene) -> None:
     is_given = any("flash_attention" in word for word in scene.seen.recording.state.argv)
-    if not scene.turn_on("built-in-attention") and not is_given:
+    if scene.turn_on("built-in-attention"):
+        return
+    origins = [
+        scene.origin_of_keyword(*pair, "attn_implementation") for pair in scene.calls("from_pretrained|from_config")
+    ]
+    named = [one for one in origins if isinstance(one, Named) and "flash" in str(scene.value(one))]
+    if not [one for one in named if scene.change(one, "sdpa")] and not is_given:
         for script in scene.scripts:
             for constant in every(ast.Constant, script.tree):
                 is_choice = isinstance(script.parent(constant), (ast.List, ast.Tuple, ast.Compare))
@@ -178,6 +184,12 @@ def one_gradient_each(scene: Scene) -> Phrase | None:
         strategy = scene.origin_of_keyword(script, call, "strategy")
         if scene.value(strategy) == "ddp":
             scene.change(strategy, "ddp_find_unused_parameters_true")
+    for script, call in scene.calls("DistributedDataParallelKwargs"):
+        script.set_keyword(call, "find_unused_parameters", "True")
+    for script, call in [] if scene.if_changed(phrase("edits.find-unused")) else scene.calls("Accelerator"):
+        if not argument(call, None, "kwargs_handlers") and script.stands_alone(script.statement_of(call)):
+            script.insert(script.statement_of(call), "from accelerate import DistributedDataParallelKwargs")
+            script.set_keyword(call, "kwargs_handlers", "[DistributedDataParallelKwargs(find_unused_parameters=True)]")
     if not scene.if_changed(phrase("edits.find-unused")):
         scene.change(Named(("ddp_find_unused_parameters",)), True)
     return scene.if_changed(phrase("edits.find-unused"))

@@ -10,22 +10,42 @@ from typing import Iterator
 from gpuwhy.jobs.edits.scene import Scene
 from gpuwhy.jobs.edits.script import every
 from gpuwhy.jobs.record.python_state import ParsedOption
+from gpuwhy.jobs.record.recording import Recording
 from gpuwhy.jobs.settings import Edit
 from gpuwhy.jobs.settings.repairs import repair_for
 from gpuwhy.model.diagnosis import Phrase, Repair, phrase
 from gpuwhy.model.rerun import FileEdit, Rerun
 
 _COUNT = re.compile(r"(--(?:nproc[-_]per[-_]node|num[-_]processes|num_gpus)[=\0 ]+)(\d+)\b")
+_MACHINES = r"(?:--nnodes|--num[-_]machines|num_machines:|--nodes)[=\0 ]+"
 _IN_CODE = re.compile(r"(?i)world_size|nprocs|n(?:um)?_?gpus")
 # Accelerate refuses this flag with one process.
 _SEVERAL = re.compile(r"[\0 ]--multi[-_]gpu\b")
 
 
+def is_on_several_machines(recording: Recording) -> bool:
+    """Without the words that a process really got, a variable in a script may stand for any count."""
+    given = "\0".join(word for state in recording.states for word in state.argv)
+    written = given if re.search(_MACHINES, given) else "\0".join([*recording.command, *recording.files.values()])
+    return re.search(_MACHINES + r"(?![=\0 ]|1\b)", written) is not None
+
+
+def _with_a_launcher(recording: Recording) -> Repair | None:
+    python, *rest = recording.command
+    if not re.search(r"python[\d.]*(?:\.exe)?$", python) or not rest or not re.fullmatch(r"-m|.*\.py", rest[0]):
+        return None
+    words = ["-m", "torch.distributed.run", "--standalone", f"--nproc_per_node={len(recording.cards)}"]
+    rerun = Rerun([python, *words, *rest], label=" ".join(words))
+    return repair_for(rerun, recording, phrase("edits.needs-a-launcher"))._replace(kind="exact")
+
+
 def one_process_a_gpu(scene: Scene) -> Phrase | Repair | None:
     recording = scene.seen.recording
     cards, line = len(recording.cards), "\0".join(recording.command)
-    if not cards or re.search(r"--(?:nnodes|num[-_]machines)[=\0 ]+(?!1\b)", line + "".join(recording.files.values())):
+    if not cards or is_on_several_machines(recording):
         return None
+    if scene.says(r"expected, but not set|^'(?:LOCAL_RANK|RANK|WORLD_SIZE)'$"):
+        return _with_a_launcher(recording)
     said = phrase("edits.one-process-a-gpu", cards=cards)
 
     def fewer(text: str) -> str:

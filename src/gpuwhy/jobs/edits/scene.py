@@ -11,7 +11,7 @@ from gpuwhy.jobs.edits.origins import Literal, Named, Origin, is_literal, origin
 from gpuwhy.jobs.edits.script import LOOPS, Script, argument, calls, every, parsed
 from gpuwhy.jobs.readings.observed_run import ObservedRun
 from gpuwhy.jobs.record.python_state import Frame
-from gpuwhy.jobs.record.variables import Thing
+from gpuwhy.jobs.record.variables import Scope, Thing
 from gpuwhy.jobs.settings import Edit
 from gpuwhy.jobs.settings.places import Scalar, is_same, scalar
 from gpuwhy.model.diagnosis import Phrase
@@ -123,7 +123,9 @@ class Scene:
             one.in_a_setting = self._keyword_in_a_setting
         self.settings: list[Edit] = []
         self.sites: list[Site] = []
-        for scope in state.at_failure.scopes:
+        # Of a job without PyTorch or CuPy only the lines are known.
+        lines = [Scope(one.file, one.line, {}) for one in self.frames[::-1] if one.user]
+        for scope in state.at_failure.scopes or lines:
             script = scripts.get(os.path.normpath(os.path.join(state.folder, scope.file)))
             statement = script.statement_at(scope.line) if script else None
             if not script or not statement:
@@ -135,12 +137,12 @@ class Scene:
 
     def turn_on(self, remedy: str) -> bool:
         """Make the change in a setting, which the code would otherwise contradict. False if the job has none for it."""
-        return self._set(self.seen.settings.turn_on(remedy))
+        return self.set(self.seen.settings.turn_on(remedy))
 
     def set_number(self, meaning: str, old: int, new: int) -> bool:
         """The same for a number, if the setting holds the `old` one that was measured."""
         settings = self.seen.settings
-        return settings.number(meaning) == old and self._set(settings.set_number(meaning, new))
+        return settings.number(meaning) == old and self.set(settings.set_number(meaning, new))
 
     def origin(self, script: Script, node: ast.expr) -> Origin | None:
         return origin_of(self.scripts, script, node)
@@ -166,11 +168,12 @@ class Scene:
         settings = self.seen.settings
         if isinstance(origin, Named):
             option = settings.named(origin.keys)
-            return bool(option and (is_same(option.value, value) or self._set(settings.set_option(option, value))))
+            return bool(option and (is_same(option.value, value) or self.set(settings.set_option(option, value))))
         if isinstance(origin, Literal) and origin.variable:
-            return self._set(settings.set_default(origin.variable, ast.literal_eval(origin.node), value))
+            return self.set(settings.set_default(origin.variable, ast.literal_eval(origin.node), value))
         if origin:
-            is_word = isinstance(value, str) and not value.startswith("[")
+            was_word = isinstance(ast.literal_eval(origin.node), str) and not isinstance(value, bool)
+            is_word = (was_word or isinstance(scalar(str(value)), str)) and not str(value).startswith("[")
             origin.script.replace(origin.node, f'"{value}"' if is_word else str(value))
         return origin is not None
 
@@ -188,7 +191,7 @@ class Scene:
         is_alike = any(word[:5] in name for word in words)
         return is_alike and self.change(origin, scalar(written.strip('"')))
 
-    def _set(self, edit: Edit | None) -> bool:
+    def set(self, edit: Edit | None) -> bool:
         self.settings += [edit] if edit and edit not in self.settings else []
         return edit is not None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import ntpath
 import re
 from dataclasses import dataclass, field
@@ -60,9 +61,11 @@ class ObservedRun:
 
     @property
     def refused_bytes(self) -> int:
-        """The largest request for GPU memory that failed. XLA words its own in two ways."""
+        """The largest request for GPU memory that failed. TensorFlow gives a shape, taken as float32."""
         stated = [int(fact.values.get("asked_bytes") or 0) for fact in self.facts]
         in_xla = re.findall(r"while trying to allocate (\d{1,15}(?:\.\d+)?) ?(bytes|[MGT]iB)", self.recording.text)
+        shapes = re.findall(r"OOM when allocating tensor with shape ?\[([\d,]{1,60})\]", self.recording.text)
+        stated += [4 * math.prod(map(int, filter(None, shape.split(",")))) for shape in shapes]
         return max([0, *stated, *(int(float(count) * _UNITS[unit]) for count, unit in in_xla)])
 
     def shown_path(self, path: str) -> str:
