@@ -22,10 +22,10 @@ def last_line(code):
     return Frame("job.py", code.count("\n"), "", code.splitlines()[-1].strip(), True)
 
 
-def first_rerun(code, others=(), options=(), slow_line=None, **vitals):
+def first_rerun(code, others=(), options=(), slow_line=None, output="", **vitals):
     state = PythonState(argv=("job.py",), options={one.flag: one for one in options})
     recording = Recording(["python", "job.py"], 0, cards=[CARD], states=[state], vitals=[Vitals(1, **vitals)])
-    recording = replace(recording, files={"job.py": code, **dict(others)}, slow_line=slow_line)
+    recording = replace(recording, files={"job.py": code, **dict(others)}, slow_line=slow_line, output=[(1, output)])
     return diagnose(observe(recording, built_in())).causes[0].repairs[0].rerun
 
 
@@ -71,6 +71,7 @@ def test_a_variable_that_chooses_the_cpu_is_changed_where_it_is_set():
 def test_a_model_is_moved_with_its_batches_or_not_at_all():
     work = replace(TRAINS, place=last_line(LOOP), sought_gpu=True)
     assert cured(LOOP, cpu=(work,)).count('.to("cuda")') == 3
+    assert cured(LOOP + "head.eval()\n", cpu=(work,)) is None
     assert cured(LOOP + "model.encode(prompt)\n", cpu=(work,)) is None
 
 
@@ -107,3 +108,12 @@ def test_a_file_is_kept_only_if_samples_share_it(body, change):
 
 def test_a_trainer_is_given_workers():
     assert cured("TrainingArguments('out')\n", feed=SLOW) == "TrainingArguments('out', dataloader_num_workers=10)\n"
+
+
+def test_a_rate_is_lowered_in_a_job_that_only_prints_its_loss():
+    assert cured("tx = optax.sgd(5.0, 0.9)\n", output="loss nan\n" * 9) == "tx = optax.sgd(0.05, 0.9)\n"
+
+
+def test_jax_is_given_the_gpu_where_its_config_names_the_cpu():
+    code = 'jax.config.update("jax_platform_name", "cpu")\n'
+    assert cured(code, cpu=(CpuWork("jax", 9, True, lines=(last_line(code),)),)) == code.replace("cpu", "gpu")

@@ -19,6 +19,7 @@ from gpuwhy.model.diagnosis import Clue, Phrase, RankedCause, Repair, phrase, th
 from gpuwhy.model.kinds.silent import LowerRate, MoreWorkers
 from gpuwhy.model.rerun import Rerun
 
+_ON_CPU = ("run-hidden", "run-platform", "run-chosen", "run-never-moved", "run-no-provider")
 # Nearly every model takes four times as many tokens as this.
 _SHORT_SEQUENCE = 256
 
@@ -44,14 +45,15 @@ def _removal_joined(repairs: tuple[Repair, ...]) -> tuple[Repair, ...]:
 
 def with_silent_repair(cause: RankedCause, seen: ObservedRun, facts: Sequence[Fact]) -> RankedCause:
     """The rule's first fix is spelt out: by a setting if the job has one, and otherwise in its own lines."""
-    first = next(iter(cause.repairs), Repair(phrase("cures.guard")))
     rule = cause.rule.partition("/")[2]
+    if rule == "run-operation" and seen.faults.loss and seen.faults.loss.operation == "mask":
+        cause = cause._replace(repairs=(Repair(phrase("cures.masked-row")), *cause.repairs))
+    if not cause.repairs:
+        return cause
+    first = cause.repairs[0]
     ways = _for_cpu if rule in _ON_CPU else _for_feed if rule == "run-starved" else _for_nan
     spelt = tuple(filter(None, ways(rule, first, seen, facts)))
     return cause._replace(repairs=(*spelt, *cause.repairs[1:])) if spelt else cause
-
-
-_ON_CPU = ("run-hidden", "run-platform", "run-chosen", "run-never-moved", "run-no-provider")
 
 
 def _by_setting(seen: ObservedRun, said: Phrase, change: Edit | Rerun | None) -> Repair | None:

@@ -12,6 +12,7 @@ from gpuwhy.jobs.record.vitals import CpuWork
 
 _PROVIDERS = '["CUDAExecutionProvider", "CPUExecutionProvider"]'
 _OFF = re.compile(r"(?i)no_cuda|(?:use_|force_)?cpu")
+_OWNS_WEIGHTS = re.compile(r"([\w.]+)\.(?:parameters|eval)\(\)")
 _MAKES_TENSORS = r"zeros|ones|full|eye|arange|linspace|tensor|randn?|randint|from_numpy|\w+Tensor|numpy"
 
 
@@ -53,6 +54,9 @@ def move_model(scene: Scene, work: CpuWork) -> None:
         (script, call) for script, call in scene.calls(".*") if script.text(call.func) in (name, name + ".generate")
     ]
     if not name or not made or not uses or any(map(_makes_its_own_tensors, scene.scripts)):
+        return
+    # A second model would stay behind.
+    if set(_OWNS_WEIGHTS.findall("\n".join(line for one in scene.scripts for line in one.lines))) - {name, "self"}:
         return
     script, making = made[0]
     script.insert(making, f"{name}.to({_device(script, making)})", below=True)
