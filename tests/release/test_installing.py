@@ -1,4 +1,4 @@
-"""The main job runs from a built wheel, a git URL and one file, outside the checkout."""
+"""The commands run from a built wheel, a git URL and one file, outside the checkout."""
 
 import json
 import os
@@ -11,10 +11,28 @@ from pathlib import Path
 import pytest
 from command_line import EXAMPLE, ROOT, environment
 
+from gpuwhy.cli.parser import COMMANDS
+
 TESTBEDS = Path(os.environ.get("GPUWHY_TESTBEDS", ROOT / ".testbeds")).resolve()
 PYTHONS = TESTBEDS / "pythons"
 UV = PYTHONS / "newest/bin/uv"
 ANSWER = "host-memory.ram/jit-allocation"
+FAILS_UNLESS_SMALL = """import sys
+if int(sys.argv[2]) > 16:
+    raise RuntimeError("CUDA error: out of memory")
+"""
+MCP_CLIENT = """import asyncio
+from mcp import ClientSession, StdioServerParameters, stdio_client
+
+async def ask():
+    server = StdioServerParameters(command="env/bin/gpuwhy", args=["mcp"])
+    async with stdio_client(server) as streams, ClientSession(*streams) as session:
+        await session.initialize()
+        reply = await session.call_tool("explain", {"paths": ["train.log"]})
+        print(reply.structured_content["findings"][0]["rule"])
+
+asyncio.run(ask())
+"""
 
 
 def run(*words, cwd, allowed=(0,), **variables):
@@ -115,6 +133,45 @@ def test_installs_and_runs(wheel, tmp_path, python, installer, origin):
         run("env/bin/python", "-m", "pip", "install", "-q", wanted, cwd=tmp_path)
 
     assert first_rule("env/bin/gpuwhy", cwd=tmp_path) == ANSWER
+
+
+@pytest.mark.testbed
+@pytest.mark.parametrize(("origin", "python"), [("wheel", "oldest"), ("git", "newest")])
+def test_every_command_runs_once_installed(wheel, tmp_path, origin, python):
+    wanted = wheel if origin == "wheel" else f"git+{ROOT.as_uri()}[mcp]"
+    run(PYTHONS / python / "bin/python", "-m", "venv", "--without-pip", "env", cwd=tmp_path)
+    run(UV, "pip", "install", "-q", "--python", "env/bin/python", wanted, cwd=tmp_path)
+    shutil.copy(EXAMPLE, tmp_path / "train.log")
+    shutil.copy(ROOT / "examples/llama-8b/config.json", tmp_path)
+    (tmp_path / "job.py").write_text(FAILS_UNLESS_SMALL)
+    (tmp_path / "slip.py").write_text("import torch\nprint(torch.ones(1).cuda().numpy())\n")
+    (tmp_path / "fits.py").write_text("import torch\ntorch.nn.Linear(8, 4).cuda()(torch.ones(8).cuda()).sum()\n")
+    job = ["--", tmp_path / "env/bin/python", "job.py", "--batch-size", "32"]
+    # The words of each call, and a piece of its report. What `check` and `selftest` find depends on the machine.
+    calls = [
+        (["explain", "train.log"], ANSWER),
+        (["rule", ANSWER], ANSWER),
+        (["check"], '"command": "check"'),
+        (["resolve", "torch", "--gpu", "T4", "--os", "windows"], "install.cpu-build"),
+        (["fit", "config.json", "--gpu", "T4"], "weights-do-not-fit"),
+        (["fit", "--gpu", "T4", "--", TESTBEDS / "torch/bin/python", "fits.py"], "It fits."),
+        (["run", *job], "gpu-memory.workload"),
+        (["prove", "--yes", *job], "job.py --batch-size 16"),
+        (["scan", "slip.py"], "code.device-mismatch"),
+        (["selftest"], '"command": "selftest"'),
+    ]
+
+    for number, ((name, *words), expected) in enumerate(calls):
+        run("env/bin/gpuwhy", name, f"--report={number}.json", *words, cwd=tmp_path, allowed=(0, 1))
+        assert expected in (tmp_path / f"{number}.json").read_text(encoding="utf-8"), name
+
+    assert {words[0] for words, _ in calls} | {"fleet", "mcp"} == set(COMMANDS)
+    # Real clusters are in tests/fleet.
+    assert b"Ray" in run("env/bin/gpuwhy", "fleet", "check", "--on", "ray", cwd=tmp_path, allowed=(2,)).stderr
+    if origin == "git":
+        assert run("env/bin/python", "-c", MCP_CLIENT, cwd=tmp_path).stdout.decode().strip() == ANSWER
+    else:
+        assert b"3.10" in run("env/bin/gpuwhy", "mcp", cwd=tmp_path, allowed=(2,)).stderr
 
 
 @pytest.mark.testbed
