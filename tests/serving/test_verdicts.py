@@ -15,6 +15,7 @@ from gpuwhy.knowledge.catalog import built_in
 from gpuwhy.model import LANGUAGES, InputError
 from gpuwhy.model.served import Setting
 from gpuwhy.present.formats.text import render_text
+from gpuwhy.reason.serving.choices import in_4_bits
 from gpuwhy.reason.serving.needs import need_of
 
 GIB = 2**30
@@ -78,6 +79,15 @@ def test_a_shorter_context_is_not_offered_where_the_weights_do_not_fit():
 
     assert "4-bit" in finding.fixes[0].text
     assert "shorter context" in finding.wont_help[0]
+
+
+def test_four_bits_are_offered_with_a_shorter_context_where_only_both_together_fit():
+    model, card = configured(LLAMA), card_to_fit("RTX 4070")
+
+    offer = answer(model, card, windows=True).findings[0].fixes[0].text
+
+    context = re.search(r"4-bit .* at most ([\d,]+) tokens", offer)[1].replace(",", "")
+    assert answer(in_4_bits(model), card, windows=True, context=int(context)).outcome == "healthy"
 
 
 def test_what_others_hold_is_no_room_and_lowers_the_share_that_vllm_asks_for():

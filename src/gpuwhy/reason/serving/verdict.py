@@ -152,8 +152,13 @@ def _ways(
         share = 1 - (need.breakdown.total_bytes - room.free_bytes) / weights
         if share * model.file_bytes * 8 >= _FEWEST_BITS * model.parameters:
             yield phrase("serving.smaller-file", file_bytes=int(share * model.file_bytes)), None, asked
-    elif not model.quantisation and total(choices.in_4_bits(model), asked):
-        yield phrase("serving.use-4-bits", total_bytes=total(choices.in_4_bits(model), asked)), None, asked
+    elif not model.quantisation:
+        packed = choices.in_4_bits(model)
+        context = choices.longest_context(packed, asked, room) or 0
+        if total(packed, asked):
+            yield phrase("serving.use-4-bits", total_bytes=total(packed, asked)), None, asked
+        elif context >= _SHORTEST_USEFUL_CONTEXT:
+            yield phrase("serving.use-4-bits-shorter", context=f"{context:,}"), None, asked
     # transformers cannot leave packed layers in RAM.
     if limits.layers and not in_ram and not (model.quantisation and asked.engine == "transformers"):
         ram = model.host_bytes + sum(layer.weights_bytes for layer in model.layers[: -limits.layers])
