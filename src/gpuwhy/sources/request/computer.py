@@ -45,7 +45,8 @@ def described(gpu: str | None, system: str | None, versions: Mapping[str, str | 
         yield Version(seen_in("--os", macos[0]), macos[1]).as_fact("machine.macos")
     for name, typed in versions.items():
         kind, flag, pattern, example = _VERSIONS[name]
-        version = re.sub(rf"^(?:{name}|v| )+", "", _plain(typed or ""))
+        # Also with the label that nvidia-smi prints, and with the stop of an input method or a decimal comma.
+        version = re.sub(rf"^(?:{name}|version|[v: ])+", "", re.sub("[。,]", ".", _plain(typed or "")))
         if name == "driver":
             version = _driver(version)
         if version in ("", "none"):

@@ -29,6 +29,8 @@ _NAME = (
 _IN_PROSE = re.compile(
     rf"(?<!\S)({_NAME}|cupy-cuda[0-9]+x?(?= ))[ -]?v?([0-9]+(?:\.[0-9]+)?)((?:[.+][\w.+]+)?)(?![^\s,])", re.IGNORECASE
 )
+# Not among extras, as in torch[a,b].
+_COMMA_BEFORE_NAME = re.compile(r"、|,(?=[A-Za-z])(?![\w,. -]{0,200}\])")
 _PIP_LIST_ROW = re.compile(r"([A-Za-z][\w.-]*)\s+([0-9][\w.+!]*)(?:\s+(?:/|[A-Za-z]:\\).*)?")
 _PIP_LIST_HEAD = re.compile(r"Package\s+Version\b.*")
 _CONDA_CUDA = re.compile(r"(?<!\S)(?:(pytorch-cuda|cudatoolkit)==?([0-9]+\.[0-9]+)\S*|cpuonly)")
@@ -175,8 +177,9 @@ def _wish(wanted: Wanted) -> Wish:
 
 
 def _tidied(text: str) -> str:
-    """Without full-width letters and curly quotes."""
+    """Without full-width letters and curly quotes, and with a space after each comma between names."""
     text = re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFKC", text))
+    text = _COMMA_BEFORE_NAME.sub(", ", text)
     return re.sub("[\u201c\u201d]", '"', re.sub("[\u2018\u2019]", "'", text))
 
 
