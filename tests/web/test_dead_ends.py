@@ -18,7 +18,8 @@ from gpuwhy.knowledge.store import load, table
 from gpuwhy.knowledge.texts import say
 from gpuwhy.present.wording import Writer
 from gpuwhy.web.bridge import answer
-from gpuwhy.web.steps import Steps, in_reach_first, is_out_of_reach
+from gpuwhy.web.reach import is_out_of_reach
+from gpuwhy.web.steps import Steps, in_reach_first
 from gpuwhy.web.wording import PageCatalog
 
 WRITER = Writer("en", PageCatalog())
@@ -102,6 +103,15 @@ def test_the_tools_that_rules_name_are_known_and_the_pages_own_messages_replace_
     assert {"page.tool-" + name for name in table("tools")} <= set(messages)
     for key in (key for key in messages if key.startswith("on-page.")):
         assert placeholders(messages[key]) <= placeholders(messages[key[8:]]), key
+
+
+def test_every_translation_names_the_commands_that_decide_what_a_step_needs():
+    def commands(language):
+        texts = {**load("messages." + language), **load("rules." + language)}
+        return {key: set(re.findall(r"`gpuwhy ([a-z]+)", text)) for key, text in texts.items()}
+
+    for language in ("ja", "ko", "zh"):
+        assert commands(language) == commands("en")
 
 
 def test_an_illegal_access_starts_with_a_variable_in_the_readers_own_shell():

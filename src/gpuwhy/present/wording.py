@@ -67,13 +67,13 @@ class Writer:
             self.word(cause.summary),
             self.word(cause.explanation) if cause.explanation else None,
             self._evidence(cause.clues) + answers,
-            tuple(map(self._fix, cause.repairs)),
+            tuple(map(self.fix, cause.repairs)),
             tuple(map(self.word, cause.wont_help)),
             self.word(check.text) if check else None,
             ("gpuwhy",) if check and check.commands else (),
         )
 
-    def _fix(self, repair: Repair) -> Fix:
+    def fix(self, repair: Repair) -> Fix:
         needs = tuple(dict.fromkeys([*repair.needs, *tools_in(repair.command)]))
         return Fix(self.word(repair.text), repair.command, repair.kind, repair.code, dict(repair.environment), needs)
 

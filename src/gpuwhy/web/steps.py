@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import json
 import re
-import shlex
 from dataclasses import replace
 from typing import Mapping, Sequence
 
-from gpuwhy.knowledge.store import table
 from gpuwhy.model import Evidence, Finding, Fix, Report
 from gpuwhy.model.kinds.environment import OwnPython, System, Version
-from gpuwhy.present.formats.html import Body, code_block
+from gpuwhy.present.formats.html import Body
 from gpuwhy.present.formats.tags import literal, panel, prose, tag
 from gpuwhy.present.wording import Writer
-from gpuwhy.support.shell import with_environment
 from gpuwhy.support.versions import series
 from gpuwhy.web.buttons import question_buttons
+from gpuwhy.web.reach import in_windows_shells, is_out_of_reach, packages_to_resolve, ways_to
 from gpuwhy.web.wording import FIELDS
 
-_RESOLVE = "gpuwhy resolve "
 _CUDA_BUILD = re.compile(r"pip install .*download\.pytorch\.org/whl/cu.*")
 # Matched in the finished HTML, where all quoted text is escaped.
 _OWN_COMMAND = re.compile(r"(?<!<pre>)<code>gpuwhy [^<]*</code>")
@@ -33,15 +30,6 @@ def in_reach_first(report: Report) -> Report:
         return replace(finding, fixes=tuple(sorted(finding.fixes, key=is_out_of_reach)))
 
     return report if report.fixes_are_plans else replace(report, findings=tuple(map(ordered, report.findings)))
-
-
-def is_out_of_reach(fix: Fix) -> bool:
-    """The page does the work of `gpuwhy resolve` itself."""
-    return not _packages(fix) and any(not table("tools").get(name, {}).get("installer") for name in fix.needs)
-
-
-def _packages(fix: Fix) -> list[str]:
-    return shlex.split(fix.command)[2:] if fix.command and fix.command.startswith(_RESOLVE) else []
 
 
 def _ends_in_plans(report: Report) -> bool:
@@ -92,15 +80,11 @@ class Steps(Body):
         return super()._evidence(named) + leading
 
     def _fix(self, fix: Fix) -> str:
-        if packages := _packages(fix):
+        if packages := packages_to_resolve(fix):
             return tag("p", prose(fix.text)) + self._to_install_tab(" ".join(packages), "page.to-install", "onward")
-        if self._windows and fix.environment and fix.command == with_environment(fix.environment, "", windows=False):
-            shells = {"page.in-cmd": False, "page.in-powershell": True}
-            return tag("p", prose(fix.text)) + "".join(
-                tag("p", self._say(key), "remark") + code_block(with_environment(fix.environment, "", True, powershell))
-                for key, powershell in shells.items()
-            )
-        return super()._fix(fix) + self._ways_to(fix.needs) + self._new_conda(fix) + self._checking(fix)
+        if self._windows and (lines := in_windows_shells(fix, self._writer)):
+            return tag("p", prose(fix.text)) + lines
+        return super()._fix(fix) + ways_to(fix.needs, self._writer) + self._new_conda(fix) + self._checking(fix)
 
     def _to_install_tab(self, packages: str, key: str, classes: str = "") -> str:
         form = literal(json.dumps({"packages": packages, **_computer(self.report)}))
@@ -122,16 +106,7 @@ class Steps(Body):
 
     def _check(self, text: str) -> str:
         needs = next((one.check_needs for one in self.report.findings if one.next_check == text), ())
-        return super()._check(text) + self._ways_to(needs)
-
-    def _ways_to(self, tools: Sequence[str]) -> str:
-        lines = []
-        for name in filter(table("tools").__contains__, tools):
-            home = table("tools")[name].get("home")
-            link = f'href="{home}" target="_blank" rel="noreferrer"' if home else 'href="#get"'
-            way = f"<a {link}>{self._writer.say('page.get-tool', name=name)}</a>"
-            lines.append(tag("p", f"{prose(self._say('page.tool-' + name))} {way}", "needs"))
-        return "".join(lines)
+        return super()._check(text) + ways_to(needs, self._writer)
 
 
 def _computer(report: Report) -> dict[str, str]:
