@@ -116,6 +116,16 @@ def test_a_complaint_keeps_its_guess_until_a_telling_answer_dismisses_it(monkeyp
     assert explain_text(post, answers={"on-cpu": "fails"}).outcome == "not-gpu"
 
 
+@pytest.mark.parametrize("remark", ["it crashes", "エラーが出ます", "안 돼요", "跑不起来"])
+def test_a_few_words_that_point_nowhere_get_the_question_about_the_symptom(monkeypatch, remark):
+    monkeypatch.setattr(Table, "chances", lambda *_: {"harmless": 0.4, "device.hardware": 0.2})
+
+    report = explain_text(remark)
+
+    assert (report.findings, [one.id for one in report.questions]) == ((), ["symptom"])
+    assert explain_text(remark, answers={"symptom": "no-gpu"}).findings[0].cause == "install.cpu-build"
+
+
 def test_the_evidence_is_the_line_that_moved_it():
     lines = ["Python version: 3.11.9", "Total VRAM 12282 MB", "Every picture comes out black, and I see no error."]
 

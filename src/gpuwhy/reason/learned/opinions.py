@@ -13,6 +13,7 @@ from gpuwhy.reason.learned.grounds import may_clear_the_gpu
 from gpuwhy.reason.learned.table import Known, Table, built_in_table
 from gpuwhy.reason.learned.voices import is_announcing, is_logged, is_personal, is_prose, is_stamped
 from gpuwhy.reason.symptoms import MOSTLY, priors, set_aside
+from gpuwhy.reason.weighing import NO_CAUSE
 
 _MOST_OPINIONS, _LEAST_CHANCE = 10, 0.003
 _EXPLAINED_CAUSES, _EXPLAINED_CHANCE, _LINES_A_CAUSE = 4, 0.05, 2
@@ -20,6 +21,8 @@ _SHARE_OF_THE_BEST_LINE = 0.4
 _QUOTE_LENGTH, _SHORTEST_ACCOUNT = 300, 14
 _PRINTED = ("python.exception", "log.error-line", "log.traceback", "uses.matlab")
 _MOST_LINES, _LINES_OF_A_QUESTION, _WORDS_OF_A_STATUS = 120, 2, 4
+# In UTF-8, so that one limit serves every script: about five English words, or eight Japanese characters.
+_BYTES_OF_A_REMARK, _CHANCE_FROM_A_REMARK = 24, 0.35
 
 
 def opinions(lines: Sequence[Fact], facts: Facts) -> Iterator[Fact]:
@@ -32,6 +35,8 @@ def opinions(lines: Sequence[Fact], facts: Facts) -> Iterator[Fact]:
         yield Fact("log.account")
     if not _printed(facts) and not may_clear_the_gpu([line.text for line in lines]):
         yield Fact("log.complaint")
+        if _is_empty_remark(lines, ranked):
+            return
     for cause, chance in ranked[:_MOST_OPINIONS]:
         if chance >= _LEAST_CHANCE:
             yield Opinion(seen_in(), cause, round(chance, 3)).as_fact()
@@ -64,6 +69,12 @@ def _noise(facts: Facts) -> set[tuple[str, int | None]]:
 
 def _printed(facts: Facts) -> set[tuple[str, int | None]]:
     return {fact.place for fact in (*facts.in_role("error", "warning", "echo", "harmless"), *facts.all(*_PRINTED))}
+
+
+def _is_empty_remark(lines: Sequence[Fact], ranked: Sequence[tuple[str, float]]) -> bool:
+    """Such as "I get an error". Any guess would be noise, and without one the symptom is asked for."""
+    is_brief = sum(len(line.text.encode(errors="replace")) for line in lines) <= _BYTES_OF_A_REMARK
+    return is_brief and all(chance < _CHANCE_FROM_A_REMARK for cause, chance in ranked if cause not in NO_CAUSE)
 
 
 def _has_account(lines: Sequence[Fact], facts: Facts) -> bool:
