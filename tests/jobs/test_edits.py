@@ -13,7 +13,7 @@ from jobs.test_with_torch import PYTHON
 
 from gpuwhy.jobs.edits import EDITORS, with_edits
 from gpuwhy.jobs.readings.facts import observe
-from gpuwhy.jobs.record.python_state import Holdings, PythonState, Uncaught
+from gpuwhy.jobs.record.python_state import Frame, Holdings, PythonState, Uncaught
 from gpuwhy.jobs.record.recording import CardRecord, Recording
 from gpuwhy.jobs.record.variables import Scope, Thing, Variables
 from gpuwhy.knowledge.catalog import built_in
@@ -232,3 +232,12 @@ def test_a_variable_that_a_script_sets_is_changed_in_the_script(error, name, old
     fix = fix_for(error, "bash go.sh", script, variables={name: old})
 
     assert f"to `export {name}={new}`" in fix.text and fix.command is None
+
+
+def test_the_size_of_jaxs_request_chooses_the_batch_whatever_its_name():
+    error = "jax.errors.JaxRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 400.00GiB."
+    code = "AT_ONCE = 4096\nfor i in range(0, n, AT_ONCE):\n    step(x[i : i + AT_ONCE])\n"
+    state = PythonState(exception=Uncaught((Frame("/job/train.py", 3, "<module>", "", True),), message=error))
+    held = {"cards": [CardRecord(0, total_bytes=80 * 2**30)], "states": [state], "files": {"/job/train.py": code}}
+
+    assert "to `AT_ONCE = 128`" in first_fix(Recording(["python", "train.py"], 1, output=[(1, error)], **held)).text

@@ -49,7 +49,7 @@ def with_memory_repairs(cause: RankedCause, refusal: Refusal) -> RankedCause | N
     # A change of the command comes before one of the code, unless that only lowers the batch.
     found = sorted(plans(needs, advice.usable), key=lambda plan: not all(map(advice.settings.turn_on, plan.remedies)))
     repairs = [advice.repair(plan) for plan in found[:_MOST_PLANS]]
-    if not found or (needs.batch in (None, 1) and not any(one.rerun for one in repairs)):
+    if not found or (advice.samples == 1 and not any(one.rerun for one in repairs)):
         repairs = [*_lean_attention(refusal.seen), *advice.smaller_inputs(), *repairs][:_MOST_PLANS]
     if not repairs:
         return cause if needs.fixed > needs.room or needs.batch == 1 else None
@@ -150,6 +150,12 @@ class _Advice:
             spent |= {"checkpointing", "fused", "adafactor", "lora"}
         self.usable = [one for one in _SAID if one not in spent and (one in self.code or self.settings.turn_on(one))]
 
+    @property
+    def samples(self) -> int:
+        """A batch that was measured while generating counts every beam. The person can lower only those."""
+        has_beams = self.refusal.seen.completed.has("memory.generating") and (self.settings.number("beams") or 0) > 1
+        return 1 if has_beams and not self.refusal.batch_meaning else self.needs.batch or 1
+
     def by(self, edits: Iterable[Edit | None], said: Iterable[Phrase]) -> Repair:
         return repair_for(self.settings.rerun(filter(None, edits)), self.refusal.seen.recording, reduce(then, said))
 
@@ -184,7 +190,7 @@ class _Advice:
     def smaller_inputs(self) -> Iterator[Repair]:
         """Where not even one sample fits, or no setting is the batch."""
         needs = self.needs
-        batch = needs.batch or 1
+        batch = self.samples
         for meaning, old, new, share in _smaller_sizes(self.refusal.seen):
             peak, edit = needs.peak(share / batch), self.settings.set_number(meaning, new)
             if edit and needs.layers and needs.holds(peak):

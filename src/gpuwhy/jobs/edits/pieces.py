@@ -25,14 +25,25 @@ def find_the_batch(seen: ObservedRun) -> None:
     """Tell the settings which one sizes the failing step, where its name does not say so."""
     scene, settings = Scene(seen), seen.settings
     is_unknown = settings.set_number("batch", 1) is None
+    for script, call in scene.calls("generate"):
+        # Each sequence that is returned takes the room of a beam.
+        for name in ("num_return_sequences", "num_beams"):
+            copies = scene.origin_of_keyword(script, call, name)
+            if copies and scene.value(copies) not in (None, 1):
+                _adopt(scene, "beams", copies, name)
     for origin, is_step in _sizes(scene):
         value = scene.value(origin)
         if not origin or type(value) is not int or value < 2 or _A_LENGTH.search(origin.name):
             continue
         if is_unknown or (is_step and _A_PIECE.search(origin.name) and not settings.number("evaluation-batch")):
-            option = settings.named(origin.keys) if isinstance(origin, Named) else settings.at(_place(origin))
-            settings.adopt("batch", option)
+            _adopt(scene, "batch", origin, "batch_size")
         return
+
+
+def _adopt(scene: Scene, meaning: str, origin: Origin, name: str) -> None:
+    settings = scene.seen.settings
+    option = settings.named(origin.keys) if isinstance(origin, Named) else settings.at(_place(origin, name))
+    settings.adopt(meaning, option)
 
 
 def _sizes(scene: Scene) -> Iterator[tuple[Origin | None, bool]]:
@@ -55,13 +66,13 @@ def _sizes(scene: Scene) -> Iterator[tuple[Origin | None, bool]]:
         yield fitting[0], False
 
 
-def _place(origin: Literal) -> Place:
+def _place(origin: Literal, name: str) -> Place:
     script, node = origin.script, origin.node
     line, text = script.lines[node.lineno - 1], script.text(node)
     start = len(line.encode()[: node.col_offset].decode())
     lead = re.search(r"(?:[\w.]+(?:: \w+)? ?= ?|[\w.\"']+, )?\Z", line[:start])
     shown = (lead.start() if lead else start), start + len(text)
-    place = Place.within(script.path, line, origin.name or "batch_size", shown, (start, shown[1]))
+    place = Place.within(script.path, line, origin.name or name, shown, (start, shown[1]))
     return place._replace(line=node.lineno, variable=origin.variable)
 
 

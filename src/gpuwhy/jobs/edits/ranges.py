@@ -21,6 +21,7 @@ _OTHER_MASKS = re.compile(r"(?i)attention|attn|padding")
 _NOT_LABELS = re.compile(r"(?i)len|ind|idx|ids|user|item|token|size|group")
 _MARKED = re.compile(r"(?i)ignore|void|unlabel|^(?:\w*(?:mask|label|target|seg)\w*|y)\[")
 _COUNTS_OF_CLASSES = ("num_classes", "num_labels")
+_LENGTHS = r"len|seq|window|context|ctx|tokens|chunk|block"
 _REPEATS = 4
 _POSITIONS = re.compile(r"(?i)pos|wpe")
 _SKIPPED_BY_DEFAULT, _VOID = -100, 255
@@ -208,6 +209,8 @@ def _shorten(scene: Scene, rows: int) -> Phrase | None:
         is_setting = isinstance(scene.origin(script, call.args[0]), Named)
         if not is_setting or not scene.change_number(script, call.args[0], rows, length):
             script.replace(call.args[0], str(length))
+    if not own and (option := scene.seen.settings.with_value(length, _LENGTHS)):
+        scene.set(scene.seen.settings.set_option(option, limit))
     return phrase("edits.too-few-positions" if own else "edits.too-long", length=length, limit=limit)
 
 

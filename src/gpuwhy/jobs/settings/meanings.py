@@ -96,6 +96,15 @@ class Settings:
         found = _closest(keys, given) or in_files or parsed or in_code
         return found[0] if len(found) == 1 else None
 
+    def with_value(self, value: int, pattern: str) -> ParsedOption | None:
+        """The one setting that holds a measured number, under a name in which `pattern` is found."""
+        places = (*self._routes.keys, *(one for one in self._routes.constants if one.is_default))
+        names = [one.name for one in places if one.value == value]
+        names += [(one.dest or one.flag).lstrip("-+") for one in self._parsed if one.value == value]
+        found = {self.named(name.split(".")) for name in names if re.search(pattern, _plain(name))}
+        holding = [one for one in found if one and one.value == value]
+        return holding[0] if len(holding) == 1 else None
+
     def set_option(self, option: ParsedOption, value: Scalar) -> Edit | None:
         """None where it is a switch and the value is not, or the reverse."""
         is_switch = isinstance(option.value, bool)
