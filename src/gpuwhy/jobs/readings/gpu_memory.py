@@ -18,6 +18,8 @@ _FEWEST_PASSES = 5
 _FEWEST_ITEMS = 12
 _FEWEST_SAMPLES = 1000
 _LEVEL_SECONDS = 5
+# More than one of two equal ranks would hold.
+_COMPANIONS_SHARE = 0.6
 _COPY = re.compile(r"\.(?:cuda|to)\(|device_put|asarray\(")
 _DATA_NAME = re.compile(r"data|train|image|img|feature|sample|input|(?<![a-z])xs?(?![a-z])", re.IGNORECASE)
 _POOL_IS_FULL = re.compile(r"RESOURCE_EXHAUSTED|ResourceExhausted|Dst tensor is not initialized")
@@ -49,6 +51,11 @@ def gpu_memory_facts(seen: ObservedRun) -> Iterator[Fact]:
     figures = _Figures(seen)
     if not figures.total:
         return
+    is_alone = figures.fullest and figures.fullest.exact and not figures.is_shared
+    if is_alone and (held := _held_by_a_companion(seen)) > _COMPANIONS_SHARE * figures.total:
+        text = f"{figures.name}: {size(held)} / {size(figures.total)}"
+        yield reading("run.own-process-holds", text, others_bytes=held, total_bytes=figures.total)
+        return
     refusal = Refusal.of(seen)
     counted = list(refusal_facts(refusal, figures.others if figures.is_shared else 0)) if refusal else []
     yield from counted
@@ -67,6 +74,13 @@ def gpu_memory_facts(seen: ObservedRun) -> Iterator[Fact]:
     yield from explanations
     if not explanations and figures.others < 0.3 * figures.total:
         yield from _one_step(seen, figures)
+
+
+def _held_by_a_companion(seen: ObservedRun) -> int:
+    """A server that the job's script starts counts as the job's, so only PyTorch's message shows its share."""
+    facts = seen.completed
+    outside = facts.all("memory.held-elsewhere") if facts.has("memory.others-listed") else ()
+    return max((int(fact.values["outside_bytes"]) for fact in outside), default=0)
 
 
 def _others(figures: _Figures) -> Iterator[Fact]:

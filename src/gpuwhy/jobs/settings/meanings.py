@@ -274,7 +274,8 @@ class Settings:
 
     def _in_the_way(self, meant: Any) -> Iterator[ParsedOption]:
         yield from (one for one in self._choices(meant) if str(one.value).lower() in meant["replaces"])
-        yield from (one for one in self._switches(meant.get("off", "")) if one.value is True)
+        # HfArgumentParser adds a `--no_NAME` for the same value.
+        yield from (one for one in self._switches(meant.get("off", "")) if one.value is True and one.sets is not False)
 
     def _replacing(self, meant: Any) -> Edit | None:
         """Every setting that asks for the old way must change, or none."""
