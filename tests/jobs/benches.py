@@ -57,8 +57,8 @@ def conducted(bench, language="en"):
     return explain_inquiry(inquired(bench), language, built_in())
 
 
-def replayed_proof(name, language="en"):
-    recordings = stored("prove-" + name)[1]
+def replayed_proof(name, language="en", folder=""):
+    recordings = stored(f"{folder}prove-{name}")[1]
     surroundings = recordings.pop("run").surroundings
 
     def next_recording(change):

@@ -1,0 +1,15 @@
+output_dir: out
+bf16: true
+max_steps: 90
+per_device_train_batch_size: 64
+per_device_eval_batch_size: 64
+learning_rate: 0.0003
+warmup_steps: 10
+logging_steps: 10
+eval_strategy: steps
+eval_steps: 30
+save_strategy: steps
+save_steps: 30
+save_total_limit: 2
+load_best_model_at_end: true
+report_to: none

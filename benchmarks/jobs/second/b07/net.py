@@ -1,0 +1,5 @@
+from torch import nn
+
+
+def build():
+    return nn.Sequential(nn.Linear(16, 64), nn.Tanh(), nn.Linear(64, 4))

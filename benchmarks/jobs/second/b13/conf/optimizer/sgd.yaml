@@ -1,0 +1,3 @@
+_target_: torch.optim.SGD
+lr: 2.0
+momentum: 0.9
