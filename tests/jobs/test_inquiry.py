@@ -194,6 +194,7 @@ def test_a_change_that_passed_is_given_even_if_time_runs_out_before_the_proof():
     report = conducted(ScriptedBench(lambda change: PASSED if change else FAILED, budget=25))
     assert report.details["verdict"] == "undecided"
     assert report.details["working_command"] == report.findings[0].fixes[0].command == "python train.py --batch-size 32"
+    assert "too few times to rule out luck" in report.findings[0].fixes[0].text
 
 
 @pytest.mark.parametrize(

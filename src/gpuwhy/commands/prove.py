@@ -40,7 +40,7 @@ def explain_inquiry(inquiry: Inquiry, language: str, catalog: Catalog) -> Report
         if cure and verdict in ("proved", "masked"):
             best = _with_count(best, cure)
         if working and best.cause in working.experiment.repairs:
-            best = _with_cure(best, working, seen)
+            best = _with_cure(best, working, seen, is_confirmed=cure is not None)
         causes[0] = best
     return proof_report(diagnosis._replace(causes=tuple(causes)), inquiry, writer)
 
@@ -63,9 +63,9 @@ def _with_count(best: RankedCause, cure: Cure) -> RankedCause:
     return best._replace(wont_help=(phrase("prove.only-hides", change=describe(change)), *best.wont_help))
 
 
-def _with_cure(best: RankedCause, change: Change, seen: ObservedRun) -> RankedCause:
+def _with_cure(best: RankedCause, change: Change, seen: ObservedRun, is_confirmed: bool) -> RankedCause:
     experiment, made = change.experiment, change.repairs
-    said = phrase("prove.fix-edit" if experiment.code else "prove.fix")
+    said = phrase("prove.fix-so-far" if not is_confirmed else "prove.fix-edit" if experiment.code else "prove.fix")
     if experiment.cost and not made:
         said = then(said, phrase(experiment.cost))
     cure = Repair(said, code=experiment.code) if experiment.code else repair_for(change.rerun, seen.recording, said)

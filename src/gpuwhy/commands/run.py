@@ -96,10 +96,12 @@ def _went_wrong(
     causes: list[RankedCause] = []
     for fault in [one for one in seen.by_fault if one not in told] or seen.by_fault:
         facts = [fact for fact in given if fact not in every] + seen.by_fault[fault]
-        for best in rank(complete(facts, seen.catalog), witnesses).causes[:1]:
+        # Trials that all failed speak against a cause, but the fault itself was measured.
+        known = complete(facts, seen.catalog)
+        for best in (rank(known, witnesses).causes or rank(known, [written_rules]).causes)[:1]:
             causes.append(with_silent_repair(as_run_on_cpu(best, seen) if fault == CPU else best, seen, facts))
-    known = tuple(complete(given, seen.catalog))
-    return Diagnosis("diagnosed", causes[0].summary, tuple(causes), facts=known, alternatives=False)
+    kept = tuple(complete(given, seen.catalog))
+    return Diagnosis("diagnosed", causes[0].summary, tuple(causes), facts=kept, alternatives=False)
 
 
 def _wordless(diagnosis: Diagnosis, recording: Recording) -> Diagnosis:
