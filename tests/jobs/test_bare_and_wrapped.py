@@ -69,7 +69,9 @@ ANYWHERE = {
         b"mine",
         HOOKED,
     ),
-    "replaced-path-as-a-folder": Row(bash_script("export PYTHONPATH=$PWD\npython $PYTHONPATH/job.py", "", ""), b"[[0", HOOKED),
+    "replaced-path-as-a-folder": Row(
+        bash_script("export PYTHONPATH=$PWD\npython $PYTHONPATH/job.py", "", ""), b"[[0", HOOKED
+    ),
     "replaced-path-verbose": Row(bash_script("set -v\nPYTHONPATH=/own\necho $-", "", ""), b"echo $-"),
     "replaced-path-return-trap": Row(
         bash_script("PYTHONPATH=/own\ng() { :; }\nf() { trap 'echo tidy' RETURN; g; echo work; }; f", "", ""), b"tidy"
