@@ -9,6 +9,7 @@ import pytest
 from jobs.supervised import GPUWHY, OUT_OF_MEMORY, environment, eventually, finish, report, script, start
 
 import gpuwhy
+from gpuwhy.jobs.prove import throwaway
 from gpuwhy.jobs.record.recorder import Job, record
 from gpuwhy.jobs.record.signals import Signals
 
@@ -73,7 +74,8 @@ def test_the_range_checks_name_the_offending_value(statement, expected):
     assert (offender.role, offender.value, offender.low, offender.high) == expected
 
 
-def test_a_batch_size_written_into_the_code_is_proved_without_editing_it(tmp_path):
+@pytest.mark.parametrize("flags", [(), ("--real-writes",)])
+def test_a_batch_size_written_into_the_code_is_proved_without_editing_it(tmp_path, flags):
     source = f"""
         import torch
         for batch in torch.utils.data.DataLoader(range(256), 64):
@@ -82,10 +84,12 @@ def test_a_batch_size_written_into_the_code_is_proved_without_editing_it(tmp_pat
     """
     script(tmp_path, source)
     before = (tmp_path / "job.py").read_bytes()
-    process = start(tmp_path, [PYTHON, "job.py"], "--yes", command="prove")
+    process = start(tmp_path, [PYTHON, "job.py"], "--yes", *flags, command="prove")
     process.communicate(timeout=900)
     assert (process.returncode, (tmp_path / "job.py").read_bytes()) == (0, before)
-    assert "batch_size // 4" in report(tmp_path)["findings"][0]["fixes"][0]["code"]
+    # Only a trial whose writes are thrown away can be shown an edited copy. Any other gets a hook.
+    is_copied = not flags and throwaway.is_available([PYTHON])
+    assert ("+ 16" if is_copied else "batch_size // 4") in report(tmp_path)["working_command"]
 
 
 def test_a_fork_is_proved_by_taking_away_workers_that_are_written_into_the_code(tmp_path):
