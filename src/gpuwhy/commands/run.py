@@ -62,7 +62,8 @@ def diagnose(seen: ObservedRun, found: Sequence[Fact] = (), trials: Sequence[Wit
 
 
 def _offering_only_what_exists(diagnosis: Diagnosis, seen: ObservedRun) -> Diagnosis:
-    if has_experiment(diagnosis, seen):
+    checks = [*diagnosis.checks, *(check for one in diagnosis.causes for check in one.checks)]
+    if not any("prove" in check.commands for check in checks) or has_experiment(diagnosis, seen):
         return diagnosis
     causes = [one._replace(checks=_without_prove(one.checks)) for one in diagnosis.causes]
     return diagnosis._replace(causes=tuple(causes), checks=_without_prove(diagnosis.checks))

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Iterator, Sequence
 
 from gpuwhy.jobs.prove.changes import Change
-from gpuwhy.jobs.prove.experiments import every_change, with_variables
+from gpuwhy.jobs.prove.experiments import changes_for, with_variables
 from gpuwhy.jobs.readings.observed_run import ObservedRun
-from gpuwhy.knowledge.experiments import fix_experiment
+from gpuwhy.knowledge.experiments import all_experiments, fix_experiment
 from gpuwhy.model.diagnosis import Diagnosis, Repair
 from gpuwhy.model.rerun import Rerun
 from gpuwhy.reason import complete
@@ -35,8 +35,9 @@ def has_experiment(diagnosis: Diagnosis, seen: ObservedRun) -> bool:
     if any(advised_changes(diagnosis, seen)):
         return True
     chances = {UNNAMED: 1.0, **dict(diagnosis.chances)}
-    possible = {one.experiment for one in every_change(seen, complete(seen.facts, seen.catalog), os.environ)}
-    return any(one.locates or worth_of(one, chances) for one in possible)
+    known = complete(seen.facts, seen.catalog)
+    useful = (one for one in all_experiments() if one.locates or worth_of(one, chances))
+    return any(changes_for(one, seen, known, os.environ) for one in useful)
 
 
 def rerun_of(repair: Repair, seen: ObservedRun) -> Rerun | None:

@@ -13,7 +13,7 @@ from gpuwhy.jobs.readings.torch_memory import EVALUATING
 from gpuwhy.jobs.record import libraries
 from gpuwhy.jobs.settings import Edit
 from gpuwhy.jobs.switches import combined
-from gpuwhy.knowledge.experiments import Experiment, all_experiments
+from gpuwhy.knowledge.experiments import Experiment
 from gpuwhy.model.rerun import Rerun
 from gpuwhy.reason.conditions import conditions_met
 from gpuwhy.reason.fact_index import Facts
@@ -27,10 +27,6 @@ def changes_for(
         return []
     reruns = dict.fromkeys(_reruns(experiment, seen, {**environment, **seen.recording.variables}))
     return [Change(experiment, rerun) for rerun in reruns]
-
-
-def every_change(seen: ObservedRun, known: Facts, environment: Mapping[str, str]) -> list[Change]:
-    return [change for one in all_experiments() for change in changes_for(one, seen, known, environment)]
 
 
 def _reruns(experiment: Experiment, seen: ObservedRun, environment: Mapping[str, str]) -> Iterator[Rerun]:

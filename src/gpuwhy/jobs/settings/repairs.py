@@ -17,14 +17,15 @@ def repair_for(rerun: Rerun, recording: Recording, said: Phrase) -> Repair:
         sentences.append(phrase(key, file=recording.shown_path(edit.path), line=edit.line, old=edit.old, new=edit.new))
     names = ", ".join(f"`{name}` ({recording.shown_path(path)}:{line})" for name, path, line in rerun.origins)
     sentences += [phrase("remedy.overrides", names=names)] if names else []
-    differs = rerun.variables or rerun.command != recording.command
     environment = tuple((name, value) for name, value in rerun.variables.items() if value is not None)
-    command = typed(rerun, recording) if differs else None
-    return Repair(reduce(then, sentences), command, environment=environment, rerun=rerun)
+    return Repair(reduce(then, sentences), typed(rerun, recording), environment=environment, rerun=rerun)
 
 
-def typed(rerun: Rerun, recording: Recording) -> str:
-    """For the user's shell. Variables that the job's scripts read may have been given for this one command only."""
+def typed(rerun: Rerun, recording: Recording) -> str | None:
+    """For the user's shell, or None where it is the command that they gave."""
+    if not rerun.variables and rerun.command == recording.command:
+        return None
+    # Variables that the job's scripts read may have been given for this one command only.
     kept = {} if recording.windows else {name: recording.given_variables[name] for name in recording.read_variables}
     command = join(rerun.command, recording.windows)
     if recording.powershell and command.startswith('"'):

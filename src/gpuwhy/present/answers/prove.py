@@ -35,8 +35,7 @@ def spelt_out(change: Change, recording: Recording) -> str:
     for edit in rerun.files:
         lines += [f"{recording.shown_path(edit.path)}:{edit.line}", *["- " + edit.old] * bool(edit.old)]
         lines += ["+ " + line for line in edit.new.splitlines()]
-    is_new = rerun.variables or rerun.command != recording.command
-    return "\n".join([*lines, *[typed(rerun, recording)] * bool(is_new)])
+    return "\n".join(filter(None, [*lines, typed(rerun, recording)]))
 
 
 def heading_of(change: Change) -> str:
